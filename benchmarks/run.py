@@ -1,0 +1,71 @@
+"""Time ioukit beside its peers: python benchmarks/run.py [SUITE...] [--only TEXT] [--write]"""
+
+import argparse
+import importlib
+import re
+from importlib import metadata
+from pathlib import Path
+
+import harness
+
+import ioukit
+
+SUITES = ["overlap", "evaluation", "startup"]
+PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+PACKAGES = [
+    "numpy", "numba", "torch", "torchvision", "powerboxes", "cython_bbox", "fastbbox",
+    "supervision", "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
+]  # fmt: skip
+
+
+def machine():
+    import llvmlite.binding
+
+    installed = {
+        entry.name.lower().replace("_", "-"): entry.version for entry in metadata.distributions()
+    }
+    versions = [
+        f"{name} {installed[key]}"
+        for name in PACKAGES
+        if (key := name.replace("_", "-")) in installed
+    ]
+    processor = llvmlite.binding.get_host_cpu_name()
+    yield (
+        f"Processor: {processor}, {ioukit.get_num_threads()} threads. Versions: "
+        f"{', '.join(versions)}."
+    )
+
+
+def lines(suite, only):
+    module = importlib.import_module(suite)
+    if hasattr(module, "table"):
+        yield from module.table()
+        return
+    yield harness.HEADER
+    for case in module.cases():
+        if re.search(only, case.name):
+            yield from harness.rows(case)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--only", default="", help="run the jobs whose names match this pattern")
+    parser.add_argument("--write", action="store_true", help="replace the tables in docs/speed.md")
+    options = parser.parse_args()
+    for suite in ["machine", *options.suites]:
+        section = []
+        for line in machine() if suite == "machine" else lines(suite, options.only):
+            print(line, flush=True)
+            section.append(line)
+        print()
+        if options.write:
+            pattern = rf"(?s)(?<=<!-- {suite} -->\n).*?(?=<!-- end -->)"
+            text = "\n" + "\n".join(section) + "\n\n"
+            PAGE.write_text(
+                re.sub(pattern, text, PAGE.read_text(encoding="utf-8")), encoding="utf-8"
+            )
+
+
+if __name__ == "__main__":
+    main()

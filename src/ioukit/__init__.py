@@ -1,0 +1,36 @@
+"""Score predicted boxes against ground truth with the IoU family."""
+
+from ioukit._backends.threads import get_num_threads, set_num_threads
+from ioukit._data.problems import DataError, Finding
+from ioukit._data.reading import read_detections, read_ground_truth
+from ioukit._data.tables import Detections, GroundTruth
+from ioukit._evaluation.evaluate import evaluate
+from ioukit._evaluation.protocols import Protocol
+from ioukit._evaluation.result import Curve, Result
+from ioukit._ops.loss import iou_loss, iou_loss_and_grad
+from ioukit._ops.options import Measure
+from ioukit._ops.overlap import convert_boxes, iou_matrix, iou_paired, is_hit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Curve",
+    "DataError",
+    "Detections",
+    "Finding",
+    "GroundTruth",
+    "Measure",
+    "Protocol",
+    "Result",
+    "convert_boxes",
+    "evaluate",
+    "get_num_threads",
+    "iou_loss",
+    "iou_loss_and_grad",
+    "iou_matrix",
+    "iou_paired",
+    "is_hit",
+    "read_detections",
+    "read_ground_truth",
+    "set_num_threads",
+]

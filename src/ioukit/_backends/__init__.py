@@ -1,0 +1,1 @@
+"""The back ends that run recorded formulas. None of them imports another."""

@@ -1,0 +1,96 @@
+"""Runs recorded formulas with the functions of NumPy, torch or JAX, one step at a time.
+
+These libraries split ties in `minimum` and `maximum` as the formulas require, so their own
+autodiff gives the same gradients as the compiled kernels, and higher derivatives too.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ioukit._formulas.program import Operations, Program, run
+
+Array = Any
+
+
+class Library(NamedTuple):
+    """An array namespace, with the two things for which libraries share no name."""
+
+    xp: Any
+    scalar_like: Callable[[float, Array], Array]
+    stop_gradient: Callable[[Array], Array]
+
+
+NUMPY = Library(np, lambda value, like: like.dtype.type(value), lambda x: x)
+
+
+def _operations(library: Library, like: Array) -> Operations:
+    xp = library.xp
+    zero, one = library.scalar_like(0.0, like), library.scalar_like(1.0, like)
+
+    # Autodiff also visits the side that `where` discards, so each guard is on the argument.
+    def ratio(numerator: Array, denominator: Array) -> Array:
+        empty = denominator == 0
+        return xp.where(empty, zero, numerator / xp.where(empty, one, denominator))
+
+    def sqrt(x: Array) -> Array:
+        return xp.where(x == 0, zero, xp.sqrt(xp.where(x == 0, one, x)))
+
+    def atan2(y: Array, x: Array) -> Array:
+        longer = library.stop_gradient(xp.maximum(x, y))  # Keeps x² + y² from underflowing.
+        return xp.arctan2(ratio(y, longer), xp.where(longer == 0, one, ratio(x, longer)))
+
+    return {
+        "constant": lambda value: library.scalar_like(value, like),
+        "tiny": lambda: library.scalar_like(float(xp.finfo(like.dtype).tiny), like),
+        "add": operator.add,
+        "subtract": operator.sub,
+        "multiply": operator.mul,
+        "negative": operator.neg,
+        "less": operator.lt,
+        "less_equal": operator.le,
+        "equal": operator.eq,
+        "logical_and": operator.and_,
+        "logical_or": operator.or_,
+        "logical_not": operator.invert,
+        "where": xp.where,
+        "minimum": xp.minimum,
+        "maximum": xp.maximum,
+        "exp": xp.exp,
+        "expm1": xp.expm1,
+        "log": xp.log,
+        "ratio": ratio,
+        "sqrt": sqrt,
+        "atan2": atan2,
+        "stop_gradient": library.stop_gradient,
+    }
+
+
+def columns(boxes: Array) -> list[Array]:
+    return [boxes[..., k] for k in range(boxes.shape[-1])]
+
+
+def apply(library: Library, program: Program, *inputs: Sequence[Array]) -> list[list[Array]]:
+    """Run a program on arrays that broadcast together, in the type of the first one."""
+    return run(program, _operations(library, inputs[0][0]), *inputs)
+
+
+def paired(
+    library: Library,
+    program: Program,
+    a: Array,
+    b: Array,
+    weight: Array | None,
+    numbers: Sequence[float],
+) -> list[Array | None]:
+    """The value and the three gradients of a `jobs.paired` program; None for those it lacks."""
+    scalars = [library.scalar_like(number, a) for number in numbers]
+    values, *box_grads, weight_grad, _ = apply(
+        library, program, columns(a), columns(b), [weight], scalars
+    )
+    stacked = [library.xp.stack(grad, -1) if grad else None for grad in box_grads]
+    return [values[0], *stacked, weight_grad[0] if weight_grad else None]

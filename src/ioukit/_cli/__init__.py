@@ -1,0 +1,1 @@
+"""The `ioukit` command: arguments, printing and exit status."""

@@ -1,0 +1,137 @@
+"""`ioukit evaluate` and `ioukit demo`."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ioukit._cli import console
+from ioukit._cli.arguments import measure_from, targets_from
+from ioukit._data.sample import write_sample
+from ioukit._evaluation.evaluate import evaluate as run
+from ioukit._evaluation.protocols import PROTOCOLS, Protocol
+from ioukit._evaluation.result import Result
+from ioukit._evaluation.summary import text_table
+
+_EXAMPLES = """\b
+Examples:
+  ioukit evaluate instances_val2017.json detections.json
+  ioukit evaluate gt.json dt.json --classes person,car --per-class
+  ioukit evaluate gt.json dt.json --measure giou --max-detections 300
+  ioukit evaluate gt.json dt.json --json result.json --fail-under AP=0.4
+"""
+
+
+def _class_table(result: Result) -> str:
+    rows = {
+        name: row for name, row in result.per_class.items() if row["objects"] or row["detections"]
+    }
+    keys = ["objects", "detections", *result.metrics]
+    return text_table(
+        [["class", *keys], *([name, *(row[key] for key in keys)] for name, row in rows.items())]
+    )
+
+
+def _shortfalls(result: Result, targets: dict[str, float]) -> list[str]:
+    known = {name.lower(): name for name in result.metrics}
+    shortfalls = []
+    for key, least in targets.items():
+        if key.lower() not in known:
+            raise click.UsageError(
+                f"--fail-under: there is no metric {key!r}. Choose from {', '.join(result.metrics)}"
+            )
+        value = result.metrics[name := known[key.lower()]]
+        if not value >= least:
+            shortfalls.append(
+                f"{name} is {'undefined' if math.isnan(value) else value}, and must be at least "
+                f"{least}"
+            )
+    return shortfalls
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("ground_truth", metavar="GT")
+@click.argument("detections")
+@click.option("--protocol", default="coco", metavar="NAME", help=f"One of {', '.join(PROTOCOLS)}.")
+@click.option(
+    "--iou-threshold",
+    type=float,
+    multiple=True,
+    help="Replace the protocol's thresholds. May be repeated.",
+)
+@click.option("--measure", metavar="NAME", help="What the thresholds apply to, such as giou.")
+@click.option("--max-detections", type=int, help="Replace the protocol's largest cap.")
+@click.option("--class-agnostic", is_flag=True, help="Treat all classes as one.")
+@click.option("--classes", metavar="A,B", help="Evaluate only these classes, by name or id.")
+@click.option(
+    "--image-list",
+    type=click.File(encoding="utf-8-sig"),
+    help="Evaluate only these images: an id or name a line.",
+)
+@click.option("--per-class", is_flag=True, help="Also print each class's metrics.")
+@console.json_option
+@click.option(
+    "--fail-under",
+    multiple=True,
+    metavar="AP=0.4",
+    help="Exit with status 1 below this. May be repeated.",
+)
+def evaluate(
+    ground_truth: str,
+    detections: str,
+    protocol: str,
+    iou_threshold: tuple[float, ...],
+    measure: str | None,
+    max_detections: int | None,
+    class_agnostic: bool,
+    classes: str | None,
+    image_list: Any,
+    per_class: bool,
+    json_path: Path | None,
+    fail_under: tuple[str, ...],
+) -> None:
+    """Score a detector's output against ground truth."""
+    targets = targets_from(fail_under)
+    console.check_outputs([json_path], [ground_truth, detections, image_list and image_list.name])
+    rules = Protocol(
+        protocol,
+        measure=measure_from(measure),
+        iou_thresholds=iou_threshold or None,
+        max_detections=max_detections,
+        class_agnostic=class_agnostic,
+    )
+    images = image_list and [line.strip() for line in image_list if line.strip()]
+    labels = classes and [name.strip() for name in classes.split(",")]
+    with console.progress():
+        result = run(ground_truth, detections, protocol=rules, image_ids=images, classes=labels)
+    shortfalls = _shortfalls(result, targets)
+    console.deliver(
+        f"{result}\n\n{_class_table(result)}" if per_class else str(result),
+        result.to_dict(),
+        json_path,
+    )
+    console.tell(result.findings)
+    if shortfalls:
+        click.echo("\n".join(shortfalls), err=True)
+        raise SystemExit(1)
+
+
+@click.command(epilog="\b\nExamples:\n  ioukit demo\n  ioukit demo --save sample")
+@click.option(
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the sample's two COCO files in this new folder.",
+)
+def demo(save: Path | None) -> None:
+    """Evaluate a small generated sample."""
+    if save:
+        save.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch, console.progress():
+        result = run(*write_sample(save or Path(scratch)))
+    click.echo(f"{result}\n\n{_class_table(result)}")
+    console.tell(result.findings)
+    click.echo("\nFor your own files: ioukit evaluate GROUND_TRUTH DETECTIONS", err=True)

@@ -1,0 +1,62 @@
+"""The command group, and the one place where failures become exit statuses."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from ioukit import __version__
+from ioukit._cli.evaluation import demo, evaluate
+from ioukit._cli.pair import iou
+from ioukit._data.problems import printable
+
+
+class _Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted", err=True)
+            raise SystemExit(130) from None
+        except (ValueError, MemoryError) as error:
+            raise _Failure(printable(str(error)) or "out of memory") from None
+        except OSError as error:
+            if error.filename is None:  # Standard output is closed or full: do not flush it again.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            if error.errno == errno.EPIPE:
+                raise SystemExit(141) from None
+            raise _Failure(
+                printable(f"cannot write {error.filename or 'the output'}: {error.strerror}")
+            ) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, evaluate, iou],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=(
+        "\b\nExamples:\n  ioukit demo\n  ioukit evaluate instances_val2017.json detections.json\n "
+        " ioukit iou 0,0,2,2 1,1,3,3"
+    ),
+)
+@click.version_option(__version__, prog_name="ioukit")
+def cli() -> None:
+    """Score predicted boxes against ground truth with the IoU family.
+
+    Exit status: 0 done, 1 below --fail-under, 2 bad arguments or input.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Class names may be in any script.
+    cli(prog_name="ioukit")

@@ -1,0 +1,1 @@
+"""Average precision: one engine, run by a protocol."""

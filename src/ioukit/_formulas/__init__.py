@@ -1,0 +1,1 @@
+"""Every formula, written once as branch-free Python and traced into programs for the back ends."""

@@ -1,0 +1,1 @@
+"""Pictures and pages. Their libraries are imported only when one is made."""

@@ -1,0 +1,61 @@
+"""Boxes for tests, and the measures written out naively as an outside reference."""
+
+import math
+
+import numpy as np
+from hypothesis import strategies as st
+
+SCALE_FREE = ["iou", "giou", "diou", "ciou", "eiou", "iof", "ios"]
+MEASURES = SCALE_FREE
+LOWEST = dict.fromkeys(MEASURES, 0) | {"giou": -1, "diou": -1, "ciou": -1.5, "eiou": -2.25}
+FORMATS = ["xyxy", "xywh", "cxcywh", "ltrb"]
+
+
+def random_boxes(count, seed=0, extent=30, sides=(1, 30)):
+    rng = np.random.default_rng(seed)
+    corner = rng.uniform(-extent / 2, extent / 2, (count, 2))
+    return np.hstack([corner, corner + rng.uniform(*sides, (count, 2))])
+
+
+def in_format(boxes, fmt):
+    low, high = boxes[..., :2], boxes[..., 2:]
+    parts = {
+        "xyxy": (low, high),
+        "xywh": (low, high - low),
+        "cxcywh": ((low + high) / 2, high - low),
+        "ltrb": (-low, high),
+    }
+    return np.concatenate(parts[fmt], axis=-1)
+
+
+def grid_boxes(least_side=0):
+    """Small whole numbers, so that shared edges, ties and empty boxes are common."""
+    start, side = st.integers(-8, 8), st.integers(least_side, 8)
+    return st.builds(lambda x, y, w, h: [x, y, x + w, y + h], start, start, side, side)
+
+
+def naive(measure, a, b, alpha=None):
+    """One pair of xyxy boxes that have area. `alpha` fixes CIoU's weight."""
+    w, h, tw, th = a[2] - a[0], a[3] - a[1], b[2] - b[0], b[3] - b[1]
+    iw, ih = (max(0, min(a[k + 2], b[k + 2]) - max(a[k], b[k])) for k in (0, 1))
+    cw, ch = (max(a[k + 2], b[k + 2]) - min(a[k], b[k]) for k in (0, 1))
+    dx, dy = ((a[k] + a[k + 2] - b[k] - b[k + 2]) / 2 for k in (0, 1))
+    union = w * h + tw * th - iw * ih
+    iou = iw * ih / union
+    diou = iou - (dx**2 + dy**2) / (cw**2 + ch**2)
+    v = 4 / math.pi**2 * (math.atan(w / h) - math.atan(tw / th)) ** 2
+    own_alpha = v / (1 - iou + v) if v else 0
+    return {
+        "iou": iou,
+        "giou": iou - 1 + union / (cw * ch),
+        "diou": diou,
+        "alpha": own_alpha,
+        "ciou": diou - (own_alpha if alpha is None else alpha) * v,
+        "eiou": diou - (w - tw) ** 2 / cw**2 - (h - th) ** 2 / ch**2,
+        "iof": iw * ih / (w * h),
+        "ios": iw * ih / min(w * h, tw * th),
+    }[measure]
+
+
+def naive_matrix(measure, a, b):
+    return np.array([[naive(measure, p, q) for q in b] for p in a]).reshape(len(a), len(b))

@@ -1,0 +1,49 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    if "IOUKIT_TEST_DATA" not in os.environ:
+        pytest.skip("IOUKIT_TEST_DATA is not set")
+    return Path(os.environ["IOUKIT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def unpacked(data, tmp_path_factory):
+    """Gives the path of a file or folder in the real data, unpacking an archive of that name."""
+    scratch = tmp_path_factory.mktemp("unpacked")
+
+    def find(name):
+        if (data / name).exists():
+            return data / name
+        if not (scratch / name).exists():
+            with tarfile.open(data / f"{name}.tar.gz") as archive:
+                archive.extractall((scratch / name).parent, filter="data")
+        return scratch / name
+
+    return find
+
+
+@pytest.fixture
+def threads():
+    """Sets the number of threads for one test."""
+    import ioukit
+
+    yield ioukit.set_num_threads
+    ioukit.set_num_threads(None)

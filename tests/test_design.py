@@ -1,0 +1,57 @@
+import ast
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import ioukit as ik
+
+PACKAGE = Path(ik.__file__).parent
+LAYERS = [
+    "_formulas",
+    "_backends",
+    "_ops",
+    "_data",
+    "_evaluation",
+    "analysis",
+    "_report",
+    "compat",
+    "_cli",
+]
+BACK_ENDS = {"cpu", "cuda", "eager"}
+LOSS = (
+    "pred, target, *, measure='iou', fmt='xyxy', form='linear', focal_gamma=0.0, weight=None, "
+    "reduction='none', normalizer=None, check=None"
+)
+SIGNATURES = {
+    "iou_paired": "a, b, *, fmt='xyxy', measure='iou', check=None",
+    "iou_matrix": "a, b, *, fmt='xyxy', measure='iou', check=None",
+    "is_hit": "pred, target, iou_threshold=0.5, *, fmt='xyxy', measure='iou', check=None",
+    "convert_boxes": "boxes, from_fmt, to_fmt, *, check=None",
+    "iou_loss": LOSS,
+    "iou_loss_and_grad": LOSS,
+    "evaluate": "ground_truth, detections, *, protocol=None, image_ids=None, classes=None",
+    "set_num_threads": "count",
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("ioukit."):
+            yield from (f"{node.module}.{name.name}".split(".")[1:] for name in node.names)
+
+
+def test_imports_point_one_way():
+    for path in PACKAGE.glob("*/**/*.py"):
+        layer, part, *_ = path.relative_to(PACKAGE).with_suffix("").parts
+        for other_layer, other_part, *_ in imports(path):
+            assert LAYERS.index(other_layer) <= LAYERS.index(layer), path
+            if layer == other_layer == "_backends" and other_part in BACK_ENDS:
+                assert other_part == part, path
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_public_signatures(name):
+    signature = str(inspect.signature(getattr(ik, name)))
+    assert re.sub(r": '[^']*'| -> .*", "", signature).replace(" = ", "=") == f"({SIGNATURES[name]})"
