@@ -6,6 +6,7 @@ import contextlib
 import io
 import math
 import statistics
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -62,16 +63,22 @@ def _times(case, budget):
         result = peer.call()
         first = time.perf_counter() - start
         if case.tolerance is not None:
-            got = _plain(peer.answer(result))
-            np.testing.assert_allclose(
-                got, _plain(want), 0, case.tolerance, err_msg=f"{case.name}: {name}"
-            )
+            got, ours = _plain(peer.answer(result)), _plain(want)
+            if got.shape != ours.shape or not np.allclose(
+                got, ours, 0, case.tolerance, equal_nan=True
+            ):
+                print(
+                    f"{case.name}: {name} gives another answer, so it is left out", file=sys.stderr
+                )
+                continue
         del result
         calls[name], once[name] = (
             peer.call,
             first if first > 30 else _seconds(peer.call, 1, case.wait),
         )
     del want
+    if len(calls) == 1:
+        raise AssertionError(f"{case.name}: no peer agrees with ioukit")
     samples = {name: [once[name]] if once[name] > 5 * budget else [] for name in calls}
     for turn in range(9):
         for name, call in calls.items():

@@ -57,10 +57,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
 
 
+def start(most: int, task: Callable[..., object], *args: object) -> list[Future[object]]:
+    """Hands `task(*args)` to up to `most` threads of the pool."""
+    size, started = get_num_threads() - 1, []
+    with contextlib.suppress(RuntimeError):  # Raised once the interpreter is shutting down.
+        for _ in range(min(most, size)):
+            started.append(_pool(size).submit(task, *args))
+    return started
+
+
+def finish(started: list[Future[object]]) -> None:
+    """Waits for the tasks that have begun, and withdraws the others."""
+    for future in started:
+        if not future.cancel():
+            future.result()
+
+
 def in_parallel(task: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
     """`[task(part) for part in parts]`, shared between the calling thread and the pool."""
-    threads = get_num_threads()
-    if threads == 1 or len(parts) < 2:
+    if len(parts) < 2 or get_num_threads() == 1:
         return [task(part) for part in parts]
     results: dict[int, Value] = {}
     waiting = iter(range(len(parts)))
@@ -69,17 +84,12 @@ def in_parallel(task: Callable[[Part], Value], parts: Sequence[Part]) -> list[Va
         for index in waiting:
             results[index] = task(parts[index])
 
-    helpers: list[Future[None]] = []
+    helpers = start(len(parts) - 1, work)
     try:
-        with contextlib.suppress(RuntimeError):  # Raised once the interpreter is shutting down.
-            for _ in range(min(threads, len(parts)) - 1):
-                helpers.append(_pool(threads - 1).submit(work))
         work()
     finally:
         deque(waiting, maxlen=0)  # After an error or Ctrl-C, the helpers start nothing new.
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        finish(helpers)
     return [results[index] for index in range(len(parts))]
 
 

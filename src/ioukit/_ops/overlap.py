@@ -59,7 +59,7 @@ def _is_single(boxes: Array) -> bool:
     return all(size == 1 for size in boxes.shape[:-1])
 
 
-_direct: dict[tuple[Any, ...], tuple[Any, float, int, int]] = {}
+_direct: dict[tuple[Any, ...], tuple[Any, float, int, int, Array]] = {}
 
 
 def iou_matrix(
@@ -81,11 +81,11 @@ def iou_matrix(
     if type(a) is np.ndarray and type(b) is np.ndarray:
         # For small matrices the general route below would take longer than the arithmetic.
         try:
-            kernel, parameter, columns, most = _direct[fmt, measure, a.dtype]
+            kernel, parameter, columns, most, alone = _direct[fmt, measure, a.dtype]
             (rows, in_a), (width, in_b) = a.shape, b.shape
             if in_a == columns == in_b and 0 < rows * width <= most:
                 values = np.empty((rows, width), a.dtype)
-                if not kernel(a, b, parameter, values, rows, 0, rows):
+                if kernel(a, b, parameter, values, rows, alone, False):
                     return values
         except (KeyError, TypeError, ValueError):
             pass  # A first call, or arrays that need converting.
@@ -96,7 +96,13 @@ def iou_matrix(
         a, b = _batched(library.xp, a, b)
     elif type(a) is np.ndarray and isinstance(measure, str):
         kernel = cpu.matrix.matrix_kernel(job.variant, a.dtype)
-        _direct[fmt, measure, a.dtype] = kernel, job.parameter, a.shape[1], cpu.matrix.SERIAL_PAIRS
+        _direct[fmt, measure, a.dtype] = (
+            kernel,
+            job.parameter,
+            a.shape[1],
+            cpu.matrix.SERIAL_PAIRS,
+            cpu.matrix.ALONE,
+        )
     return library.matrix(job, a, b, check)
 
 

@@ -226,15 +226,23 @@ def store_block(_: Any, array: Any, block: Any, registers: Any) -> Any:
     return types.none(array, types.intp, registers), generate
 
 
+def _lane(context: Any, builder: Any, kind: Any, args: list[Any], width: int) -> list[Any]:
+    count = args[1].type(lane_count(kind.dtype))
+    block, lane = builder.udiv(args[1], count), builder.urem(args[1], count)
+    element = context.get_value_type(kind.dtype).as_pointer()
+    addresses = _block(context, builder, kind, [args[0], block], width)
+    return [builder.gep(builder.bitcast(address, element), [lane]) for address in addresses]
+
+
 @intrinsic(prefer_literal=True)
-def load_row(_: Any, array: Any, row: Any, width: Any) -> Any:
-    """One row as a tuple of `width` plain numbers."""
+def load_lane(_: Any, array: Any, slot: Any, width: Any) -> Any:
+    """`array[slot // lanes, :, slot % lanes]` as a tuple of `width` plain numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
-        size = args[1].type(width.literal_value)
-        offset, numbers = builder.mul(args[1], size), context.get_value_type(signature.return_type)
-        _check_bounds(context, builder, array, args[0], offset, size)
-        return builder.load(_address(context, builder, array, args[0], offset, numbers), align=1)
+        addresses = _lane(context, builder, array, args, width.literal_value)
+        return context.make_tuple(
+            builder, signature.return_type, list(map(builder.load, addresses))
+        )
 
     return types.UniTuple(array.dtype, width.literal_value)(array, types.intp, width), generate
 

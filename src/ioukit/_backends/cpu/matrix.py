@@ -10,6 +10,7 @@ import numpy as np
 from ioukit._backends.cpu.compiler import (
     SUPPLIED,
     Kernel,
+    Longs,
     Out,
     Reals2,
     compile_kernel,
@@ -18,31 +19,52 @@ from ioukit._backends.cpu.emit import formula
 from ioukit._backends.cpu.lanes import (
     lane_count,
     load_block,
-    load_row,
+    load_lane,
     load_rows,
     store_block,
     store_rows,
 )
-from ioukit._backends.threads import get_num_threads, in_parallel, ranges
+from ioukit._backends.cpu.sharing import CLAIMED, FINISHED, FLAGGED, fetch_add, spin_until, together
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS
 
 Array = Any
-SERIAL_PAIRS = 300_000
+SERIAL_PAIRS = 200_000
 """Up to this many pairs, waking a second thread costs more than it saves."""
-_MOST_PAIRS_PER_TASK = 1 << 25  # Lets Ctrl-C through.
+ALONE = np.zeros(0, np.int64)
+"""The tally of a call that no other thread takes part in."""
+_PAIRS_PER_CLAIM = 16_384
+_MOST_PAIRS_PER_CALL = 1 << 27  # Lets Ctrl-C through.
 _TILE = 2048  # Columns whose terms are kept at a time.
-_FIRST = _SECOND = _PAIR = _LANES = _COLUMNS = _TERMS = SUPPLIED
+_FIRST = _SECOND = _PAIR = _LANES = _COLUMNS = _FIRST_TERMS = _SECOND_TERMS = SUPPLIED
 
 
 def _matrix(
-    a: Reals2, b: Reals2, parameter: float, out: Out[Reals2], rows: int, start: int, stop: int
-) -> int:
-    """Rows start..stop of `out`. Each `rows` boxes of `a` meet the next set of boxes in `b`."""
-    width = out.shape[1]
-    terms = np.empty((min(width, _TILE) + _LANES) * _TERMS, out.dtype)
-    invalid = 0
-    while start < stop:
+    a: Reals2,
+    b: Reals2,
+    parameter: float,
+    out: Out[Reals2],
+    rows: int,
+    tally: Out[Longs],
+    waits: bool,
+) -> bool:
+    """Each `rows` boxes of `a` meet the next set of boxes in `b`.
+
+    Alone, it returns whether all boxes are valid. Otherwise see `sharing.together`.
+    """
+    total, width = out.shape
+    terms = np.empty((min(width, _TILE) + _LANES) * _SECOND_TERMS, out.dtype)
+    own_terms = np.empty(_LANES * _FIRST_TERMS, out.dtype)
+    claim = (_PAIRS_PER_CLAIM // width // _LANES + 1) * _LANES if width <= _TILE else 4 * _LANES
+    start, stop, invalid, prepared = 0, 0 if len(tally) else total, 0, -1
+    while True:
+        if start == stop:
+            if not len(tally):
+                return invalid == 0
+            start = fetch_add(tally, CLAIMED, claim)
+            if start >= total:
+                return waits and spin_until(tally, total)
+            stop = min(start + claim, total)
         batch = start // rows
         end = min(stop, (batch + 1) * rows)
         # A row's last store runs on into the next row, which is cheaper than a partial store.
@@ -51,23 +73,34 @@ def _matrix(
         while left >= 0:
             count = min(width - left, _TILE)
             blocks = (count + _LANES - 1) // _LANES
-            for block in range(blocks):
+            for block in range(blocks if prepared != batch * width + left else 0):
                 done = block * _LANES
-                boxes = load_rows(b, batch * width + left + done, count - done, _COLUMNS)
-                second, flags = _SECOND(boxes)
+                second, flags = _SECOND(
+                    load_rows(b, batch * width + left + done, count - done, _COLUMNS)
+                )
                 store_block(terms, block, second)
                 invalid |= flags[0]
-            for row in range(start, end):
-                first, flags = _FIRST(load_row(a, row, _COLUMNS))
+            prepared = batch * width + left
+            for top in range(start, end, _LANES):
+                own, flags = _FIRST(load_rows(a, top, end - top, _COLUMNS))
+                store_block(own_terms, 0, own)
                 invalid |= flags[0]
-                at = row * width + left
-                for block in range(blocks):
-                    value = _PAIR(first, load_block(terms, block, _TERMS), (parameter,))[0]
-                    store_rows(out, at, stop * width - at, value)
-                    at += _LANES
+                for lane in range(min(_LANES, end - top)):
+                    first, at = (
+                        load_lane(own_terms, lane, _FIRST_TERMS),
+                        (top + lane) * width + left,
+                    )
+                    for block in range(blocks):
+                        value = _PAIR(first, load_block(terms, block, _SECOND_TERMS), (parameter,))[
+                            0
+                        ]
+                        store_rows(out, at, stop * width - at, value)
+                        at += _LANES
             left -= _TILE
+        if len(tally):
+            fetch_add(tally, FLAGGED, invalid != 0)
+            fetch_add(tally, FINISHED, end - start)
         start = end
-    return invalid
 
 
 @functools.cache
@@ -82,7 +115,8 @@ def matrix_kernel(variant: jobs.Variant, real: Any) -> Kernel:
         _PAIR=formula(staged.pair, dtype),
         _LANES=lane_count(dtype),
         _COLUMNS=FORMATS[variant.fmt].columns,
-        _TERMS=staged.pair.input_sizes[1],
+        _FIRST_TERMS=staged.pair.input_sizes[0],
+        _SECOND_TERMS=staged.pair.input_sizes[1],
     )
 
 
@@ -93,10 +127,19 @@ def matrix(job: jobs.Job, a: Array, b: Array) -> tuple[Array, bool]:
     if not out.size:
         return out, True
     compiled = matrix_kernel(job.variant, a.dtype)
-    columns = a.shape[-1]
-    args = a.reshape(-1, columns), b.reshape(-1, columns), job.parameter, out.reshape(-1, width)
-    count = out.size // width
-    pieces = min(get_num_threads(), -(-out.size // SERIAL_PAIRS))
-    pieces = max(pieces, out.size // _MOST_PAIRS_PER_TASK)
-    tasks = ranges(count, -(-count // pieces))
-    return out, any(in_parallel(lambda part: compiled(*args, rows, *part), tasks))
+    if a.ndim == 2:
+        return out, _fill(compiled, job, a, b, out, rows)
+    if out.size > _MOST_PAIRS_PER_CALL:
+        batches = np.ndindex(a.shape[:-2])
+        return out, sum(_fill(compiled, job, a[k], b[k], out[k], rows) for k in batches) > 0
+    a, b = a.reshape(-1, a.shape[-1]), b.reshape(-1, a.shape[-1])
+    return out, _fill(compiled, job, a, b, out.reshape(-1, width), rows)
+
+
+def _fill(compiled: Kernel, job: jobs.Job, a: Array, b: Array, out: Array, rows: int) -> bool:
+    if out.size <= SERIAL_PAIRS:
+        return not compiled(a, b, job.parameter, out, rows, ALONE, False)
+    if out.size > _MOST_PAIRS_PER_CALL and len(a) > 1:
+        halves = slice(len(a) // 2), slice(len(a) // 2, None)
+        return sum(_fill(compiled, job, a[half], b, out[half], rows) for half in halves) > 0
+    return together(compiled, (a, b, job.parameter, out, rows), out.size // SERIAL_PAIRS)
