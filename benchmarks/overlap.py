@@ -79,3 +79,4 @@ def matrix_cases(convert=None):
 
 def cases():
     yield from matrix_cases()
+    yield from matrix_cases(torch.from_numpy)

@@ -10,15 +10,16 @@ import harness
 
 import ioukit
 
-SUITES = ["overlap", "evaluation", "startup"]
+SUITES = ["overlap", "losses", "evaluation", "startup"]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [
-    "numpy", "numba", "torch", "torchvision", "powerboxes", "cython_bbox", "fastbbox",
+    "numpy", "numba", "torch", "triton", "jax", "torchvision", "powerboxes",
+    "cython_bbox", "fastbbox",
     "supervision", "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
 ]  # fmt: skip
 
 
-def machine():
+def machine(suite):
     import llvmlite.binding
 
     installed = {
@@ -30,6 +31,10 @@ def machine():
         if (key := name.replace("_", "-")) in installed
     ]
     processor = llvmlite.binding.get_host_cpu_name()
+    if suite == "gpu":
+        import torch
+
+        processor = f"{torch.cuda.get_device_name()} beside {processor}"
     yield (
         f"Processor: {processor}, {ioukit.get_num_threads()} threads. Versions: "
         f"{', '.join(versions)}."
@@ -49,13 +54,18 @@ def lines(suite, only):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}")
+    parser.add_argument(
+        "suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}, gpu"
+    )
     parser.add_argument("--only", default="", help="run the jobs whose names match this pattern")
     parser.add_argument("--write", action="store_true", help="replace the tables in docs/speed.md")
     options = parser.parse_args()
-    for suite in ["machine", *options.suites]:
+    for suite in options.suites:
         section = []
-        for line in machine() if suite == "machine" else lines(suite, options.only):
+        for line in [*machine(suite), ""] if suite in (SUITES[0], "gpu") else []:
+            print(line)
+            section.append(line)
+        for line in lines(suite, options.only):
             print(line, flush=True)
             section.append(line)
         print()

@@ -5,9 +5,15 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-SCALE_FREE = ["iou", "giou", "diou", "ciou", "eiou", "iof", "ios"]
-MEASURES = SCALE_FREE
-LOWEST = dict.fromkeys(MEASURES, 0) | {"giou": -1, "diou": -1, "ciou": -1.5, "eiou": -2.25}
+SCALE_FREE = ["iou", "giou", "diou", "ciou", "eiou", "siou", "probiou", "iof", "ios"]
+MEASURES = [*SCALE_FREE, "nwd"]
+LOWEST = dict.fromkeys(MEASURES, 0) | {
+    "giou": -1,
+    "diou": -1,
+    "ciou": -1.5,
+    "eiou": -2.25,
+    "siou": -2,
+}
 FORMATS = ["xyxy", "xywh", "cxcywh", "ltrb"]
 
 
@@ -45,7 +51,17 @@ def naive(measure, a, b, alpha=None):
     diou = iou - (dx**2 + dy**2) / (cw**2 + ch**2)
     v = 4 / math.pi**2 * (math.atan(w / h) - math.atan(tw / th)) ** 2
     own_alpha = v / (1 - iou + v) if v else 0
+    angle = math.sin(2 * math.atan2(abs(dy), abs(dx)))
+    distance = sum(1 - math.exp((angle - 2) * (d / c) ** 2) for d, c in ((dx, cw), (dy, ch)))
+    shape = sum((1 - math.exp(-abs(p - q) / max(p, q))) ** 4 for p, q in ((w, tw), (h, th)))
+    across, down = (w**2 + tw**2) / 24, (h**2 + th**2) / 24
+    bhattacharyya = (dx**2 / across + dy**2 / down) / 8 + math.log(
+        144 * across * down / (w * h * tw * th)
+    ) / 2
     return {
+        "siou": iou - (distance + shape) / 2,
+        "nwd": math.exp(-math.hypot(dx, dy, (w - tw) / 2, (h - th) / 2) / 12.8),
+        "probiou": 1 - math.sqrt(max(0, 1 - math.exp(-bhattacharyya))),
         "iou": iou,
         "giou": iou - 1 + union / (cw * ch),
         "diou": diou,

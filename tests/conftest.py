@@ -2,6 +2,7 @@ import os
 import tarfile
 from pathlib import Path
 
+import backends
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -47,3 +48,15 @@ def threads():
 
     yield ioukit.set_num_threads
     ioukit.set_num_threads(None)
+
+
+@pytest.fixture(params=backends.NAMES)
+def backend(request, monkeypatch):
+    """Each array library and back end in turn."""
+    yield from backends.use(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    backends.require(request.param.replace("cpu", "torch"))
+    return request.param

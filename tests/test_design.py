@@ -17,6 +17,7 @@ LAYERS = [
     "analysis",
     "_report",
     "compat",
+    "nn",
     "_cli",
 ]
 BACK_ENDS = {"cpu", "cuda", "eager"}

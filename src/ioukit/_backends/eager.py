@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ioukit._formulas.jobs import Job, Staged
 from ioukit._formulas.program import Operations, Program, run
 
 Array = Any
@@ -86,7 +87,7 @@ def paired(
     b: Array,
     weight: Array | None,
     numbers: Sequence[float],
-) -> list[Array | None]:
+) -> list[Array]:
     """The value and the three gradients of a `jobs.paired` program; None for those it lacks."""
     scalars = [library.scalar_like(number, a) for number in numbers]
     values, *box_grads, weight_grad, _ = apply(
@@ -94,3 +95,30 @@ def paired(
     )
     stacked = [library.xp.stack(grad, -1) if grad else None for grad in box_grads]
     return [values[0], *stacked, weight_grad[0] if weight_grad else None]
+
+
+def divided(library: Library, total: Array, divisor: Array) -> Array:
+    """`total` over `divisor`, or 0 with a graph where that is 0."""
+    return _operations(library, total)["ratio"](total, library.scalar_like(0.0, total) + divisor)
+
+
+def reduced(
+    library: Library, program: Program, job: Job, a: Array, b: Array, weight: Array, divisor: Array
+) -> tuple[Array, Array | None]:
+    """The values, or their sum over `divisor`, and the gradient of that in `a` if recorded."""
+    values, grad, _, _ = paired(library, program, a, b, weight, (job.parameter, job.gamma, 1.0))
+    if divisor is None:
+        return values, grad
+    return divided(library, values.sum(), divisor), None if grad is None else divided(
+        library, grad, divisor
+    )
+
+
+def matrix(library: Library, staged: Staged, job: Job, a: Array, b: Array) -> Array:
+    first = apply(library, staged.first, columns(a[..., :, None, :]))[0]
+    second = apply(library, staged.second, columns(b[..., None, :, :]))[0]
+    return apply(library, staged.pair, first, second, [library.scalar_like(job.parameter, a)])[0][0]
+
+
+def convert(library: Library, program: Program, boxes: Array) -> Array:
+    return library.xp.stack(apply(library, program, columns(boxes))[0], -1)

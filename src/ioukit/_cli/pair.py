@@ -42,12 +42,11 @@ def _computed(measure: str, form: str, a: Array, b: Array, fmt: str) -> list[flo
         value, gradient, _, _ = eager.paired(
             eager.NUMPY, program, a, b, None, (job.parameter, 0, 1)
         )
-    return (np.append(value, gradient) + 0.0).tolist()  # type: ignore[arg-type]
+    return (np.append(value, gradient) + 0.0).tolist()
 
 
 def _corners(box: Array, fmt: str) -> Array:
-    numbers, _ = eager.apply(eager.NUMPY, jobs.conversion(fmt, "xyxy"), eager.columns(box))
-    return np.concatenate(numbers)
+    return eager.convert(eager.NUMPY, jobs.conversion(fmt, "xyxy"), box[0])
 
 
 @click.command(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ioukit._formulas.primitives import ZERO, Expr, equal, nan_unless_finite, where
@@ -38,16 +39,15 @@ class Box(NamedTuple):
         return Box(self.x.collapsed(), self.y.collapsed())
 
 
-class Format(NamedTuple):
+@dataclass(frozen=True)
+class Format:
     """`decode` and `encode` handle one axis: numbers 0 and 2 of a box, or 1 and 3."""
 
     names: tuple[str, ...]
     decode: Callable[[Expr, Expr], Span]
     encode: Callable[[Span], tuple[Expr, Expr]] | None
 
-    @property
-    def columns(self) -> int:
-        return len(self.names)
+    columns: int = 4
 
     def box(self, numbers: Sequence[Expr]) -> Box:
         return Box(self.decode(numbers[0], numbers[2]), self.decode(numbers[1], numbers[3]))

@@ -8,11 +8,17 @@ from typing import NamedTuple
 
 from ioukit._formulas.pair import Axis, Pair
 from ioukit._formulas.primitives import (
+    ZERO,
     Expr,
+    absolute,
     atan2,
     equal,
+    exp,
+    expm1,
+    maximum,
     minimum,
     ratio,
+    sqrt,
     square,
     stop_gradient,
     where,
@@ -67,6 +73,42 @@ def eiou(p: Pair) -> Expr:
     return diou(p) - size_gap(p.x) - size_gap(p.y)
 
 
+def siou(p: Pair) -> Expr:
+    """SCYLLA IoU (Gevorgyan 2022), with angle, distance and shape costs."""
+    angle = ratio(2 * absolute(p.x.offset * p.y.offset), p.distance_squared)
+
+    def cost(axis: Axis) -> Expr:
+        distance = -expm1((angle - 2) * square(ratio(axis.offset, axis.enclosing)))
+        gap = ratio(absolute(axis.size_a - axis.size_b), maximum(axis.size_a, axis.size_b))
+        return distance + square(square(expm1(-gap)))
+
+    return p.iou - 0.5 * (cost(p.x) + cost(p.y))
+
+
+def nwd(p: Pair, scale: Expr) -> Expr:
+    """Normalized Wasserstein distance (Wang et al. 2021). `scale` is in the boxes' own unit."""
+    size_gaps = square(p.x.size_a - p.x.size_b) + square(p.y.size_a - p.y.size_b)
+    return exp(-ratio(sqrt(p.distance_squared + 0.25 * size_gaps), scale))
+
+
+def probiou(p: Pair) -> Expr:
+    """One minus the Hellinger distance of the boxes as Gaussians (Llerena et al. 2021)."""
+    likeness, unlikeness, apart = [], [], ZERO
+    for axis in (p.x, p.y):
+        spread = square(axis.size_a) + square(axis.size_b)
+        likeness.append(ratio(2 * axis.size_a * axis.size_b, spread))
+        unlikeness.append(ratio(square(axis.size_a - axis.size_b), spread))
+        apart += 3 * ratio(square(axis.offset), spread)
+    shape = sqrt(likeness[0] * likeness[1])
+    return _hellinger(shape, unlikeness[0] + likeness[0] * unlikeness[1], apart)
+
+
+def _hellinger(shape: Expr, unlike: Expr, apart: Expr) -> Expr:
+    """1 - sqrt(1 - shape * exp(-apart)), given unlike = 1 - shape², with no cancellation."""
+    distance = sqrt(ratio(unlike, 1 + shape) - shape * expm1(-apart))
+    return ratio(shape * exp(-apart), 1 + distance)
+
+
 def iof(p: Pair) -> Expr:
     """Intersection over the first box."""
     return ratio(p.intersection, p.area_a)
@@ -83,6 +125,9 @@ MEASURES = {
     "diou": Definition(diou, -1),
     "ciou": Definition(ciou, -1.5),
     "eiou": Definition(eiou, -2.25),
+    "siou": Definition(siou, -2),
+    "nwd": Definition(nwd, 0, parameter=("scale", 12.8)),
+    "probiou": Definition(probiou, 0),
     "iof": Definition(iof, 0, areas_only=True),
     "ios": Definition(ios, 0, areas_only=True),
 }

@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ioukit._formulas import primitives
-from ioukit._formulas.primitives import Expr, apply, constant, maximum, ratio, square, where
+from ioukit._formulas.primitives import ZERO, Expr, apply, constant, maximum, ratio, square, where
 from ioukit._formulas.program import Program, record, run
 
 _LN2_HEAD = 0.693359375  # Few bits, so its product with an exponent is exact.
@@ -28,10 +28,14 @@ def _series(x: Expr, coefficient: Callable[[int], float], reach: float, eps: flo
     count = 1
     while abs(coefficient(count)) * reach**count > eps / 2:
         count += 1
-    total = constant(coefficient(count - 1))
-    for k in reversed(range(count - 1)):
-        total = total * x + coefficient(k)
-    return total
+    # Odd and even terms are summed apart, as two chains that the processor can run side by side.
+    chains = [ZERO, ZERO]
+    for k in reversed(range(1, count)):
+        chain = chains[k % 2]
+        chains[k % 2] = (
+            constant(coefficient(k)) if chain is ZERO else chain * square(x) + coefficient(k)
+        )
+    return coefficient(0) + x * (chains[1] + x * chains[0])
 
 
 def _atan2(info: np.finfo[np.floating], y: Expr, x: Expr) -> Expr:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ioukit._formulas.jobs import Job, Variant
+from ioukit._formulas.jobs import Job
 from ioukit._ops.checks import with_columns
 from ioukit._ops.libraries import library_of
-from ioukit._ops.options import Measure, choice, job_for, number
+from ioukit._ops.options import Measure, choice, loss_job, number
 
 Array = Any
 
@@ -79,16 +79,6 @@ def iou_loss_and_grad(
     return _loss(job, pred, target, weight, reduction, normalizer, True, check)
 
 
-def loss_job(
-    measure: str | Measure, fmt: str, form: str, focal_gamma: float, weighted: bool
-) -> Job:
-    plain = job_for(measure, fmt, paired=True)
-    form = choice("form", form, ("linear", "log"))
-    gamma = number("focal_gamma", focal_gamma, 0) if focal_gamma else 0.0
-    variant = Variant(plain.variant.measure, fmt, form, gamma > 0, weighted)
-    return Job(variant, plain.parameter, gamma)
-
-
 def _loss(
     job: Job,
     pred: Array,
@@ -101,8 +91,11 @@ def _loss(
 ) -> tuple[Array, Array]:
     library, fmt = library_of(pred, target, weight), job.variant.fmt
     pred, target = library.floats(pred, target)
-    pred, target = with_columns("pred", pred, fmt), with_columns("target", target, fmt)
-    if pred.shape != target.shape:
+    pred = with_columns("pred", pred, fmt)
+    if (
+        pred.shape != target.shape
+        and pred.shape != (target := with_columns("target", target, fmt)).shape
+    ):
         raise ValueError(
             f"pred has shape {tuple(pred.shape)} and target {tuple(target.shape)}, "
             "but a loss needs equal shapes"
@@ -123,7 +116,8 @@ def _loss(
 
 
 def _divisor(pred: Array, weight: Array | None, reduction: str, normalizer: Array | None) -> Array:
-    if choice("reduction", reduction, ("none", "sum", "mean")) != "mean":
+    if reduction != "mean":
+        choice("reduction", reduction, ("none", "sum", "mean"))
         if normalizer is not None:
             raise ValueError(f"normalizer needs reduction='mean', not {reduction!r}")
         return None if reduction == "none" else 1

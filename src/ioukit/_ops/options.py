@@ -85,14 +85,42 @@ def box_format(fmt: str, name: str = "fmt", *, paired: bool = False) -> str:
     return fmt
 
 
+# Looking a job up is several microseconds quicker than making it. torch.compile warns of caches.
+_PLAIN_JOBS = {
+    (name, fmt, form, weighted): Job(
+        Variant(name, fmt, form, False, weighted), Measure(name).parameter
+    )
+    for name in MEASURES
+    for fmt in FORMATS
+    for form, weighted in (("measure", False), ("linear", False), ("linear", True))
+}
+
+
+def loss_job(
+    measure: str | Measure, fmt: str, form: str, focal_gamma: float, weighted: bool
+) -> Job:
+    if (
+        type(measure) is str
+        and form == "linear"
+        and not focal_gamma
+        and (measure, fmt, form, weighted) in _PLAIN_JOBS
+    ):
+        return _PLAIN_JOBS[measure, fmt, form, weighted]
+    plain = job_for(measure, fmt, paired=True)
+    form = choice("form", form, ("linear", "log"))
+    gamma = number("focal_gamma", focal_gamma, 0) if focal_gamma else 0.0
+    return Job(
+        Variant(plain.variant.measure, fmt, form, gamma > 0, weighted), plain.parameter, gamma
+    )
+
+
 def job_for(measure: str | Measure, fmt: str, *, paired: bool = False) -> Job:
     if isinstance(measure, Measure):
-        name, parameter = measure.name, measure.parameter
-    else:
-        name = choice("measure", measure, MEASURES)
-        own = MEASURES[name].parameter
-        parameter = own[1] if own else 0.0
-    return Job(Variant(name, box_format(fmt, paired=paired)), parameter)
+        return Job(Variant(measure.name, box_format(fmt, paired=paired)), measure.parameter)
+    if fmt != "xyxy" or measure not in MEASURES:
+        choice("measure", measure, MEASURES)
+        box_format(fmt, paired=paired)
+    return _PLAIN_JOBS[measure, fmt, "measure", False]
 
 
 def threshold_for(measure: str, value: Any, name: str = "iou_threshold") -> float:

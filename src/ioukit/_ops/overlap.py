@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ioukit._backends import cpu
 from ioukit._ops.checks import with_columns
-from ioukit._ops.libraries import library_of
+from ioukit._ops.libraries import Library, library_of, on_numpy
 from ioukit._ops.options import Measure, box_format, job_for, threshold_for
 
 Array = Any
@@ -59,9 +58,6 @@ def _is_single(boxes: Array) -> bool:
     return all(size == 1 for size in boxes.shape[:-1])
 
 
-_direct: dict[tuple[Any, ...], tuple[Any, float, int, int, Array]] = {}
-
-
 def iou_matrix(
     a: Array,
     b: Array,
@@ -78,31 +74,14 @@ def iou_matrix(
     >>> iou_matrix([[0, 0, 2, 2]], [[0, 0, 2, 2], [4, 0, 8, 2]], measure="giou")
     array([[ 1.  , -0.25]])
     """
-    if type(a) is np.ndarray and type(b) is np.ndarray:
-        # For small matrices the general route below would take longer than the arithmetic.
-        try:
-            kernel, parameter, columns, most, alone = _direct[fmt, measure, a.dtype]
-            (rows, in_a), (width, in_b) = a.shape, b.shape
-            if in_a == columns == in_b and 0 < rows * width <= most:
-                values = np.empty((rows, width), a.dtype)
-                if kernel(a, b, parameter, values, rows, alone, False):
-                    return values
-        except (KeyError, TypeError, ValueError):
-            pass  # A first call, or arrays that need converting.
+    library: Library = on_numpy if type(a) is np.ndarray else library_of(a)
+    if type(a) is type(b) and (values := library.small_matrix(a, b, fmt, measure)) is not None:
+        return values
     job, library = job_for(measure, fmt), library_of(a, b)
     a, b = library.floats(a, b)
     a, b = with_columns("a", a, fmt), with_columns("b", b, fmt)
     if a.ndim != 2 or b.ndim != 2:
         a, b = _batched(library.xp, a, b)
-    elif type(a) is np.ndarray and isinstance(measure, str):
-        kernel = cpu.matrix.matrix_kernel(job.variant, a.dtype)
-        _direct[fmt, measure, a.dtype] = (
-            kernel,
-            job.parameter,
-            a.shape[1],
-            cpu.matrix.SERIAL_PAIRS,
-            cpu.matrix.ALONE,
-        )
     return library.matrix(job, a, b, check)
 
 

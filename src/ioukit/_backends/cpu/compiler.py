@@ -66,7 +66,7 @@ def _stamp(kernel_file: str) -> str:
     return digest.hexdigest()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Announcer(event.Listener):
     def on_start(self, _: Any) -> None:
         _log.info("Compiling a kernel for this machine (only needed once)")
 

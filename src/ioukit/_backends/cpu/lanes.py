@@ -23,7 +23,7 @@ def lane_count(dtype: object) -> int:
     return _BYTES // np.dtype(str(dtype)).itemsize
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     """As many floats as one vector instruction handles."""
 
     def __init__(self, dtype: Any) -> None:
@@ -33,7 +33,7 @@ class Lanes(types.Type):  # type: ignore[misc]
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
@@ -243,6 +243,19 @@ def load_lane(_: Any, array: Any, slot: Any, width: Any) -> Any:
         return context.make_tuple(
             builder, signature.return_type, list(map(builder.load, addresses))
         )
+
+    return types.UniTuple(array.dtype, width.literal_value)(array, types.intp, width), generate
+
+
+@intrinsic(prefer_literal=True)
+def load_row(_: Any, array: Any, row: Any, width: Any) -> Any:
+    """One row as a tuple of `width` plain numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+        size = args[1].type(width.literal_value)
+        offset, numbers = builder.mul(args[1], size), context.get_value_type(signature.return_type)
+        _check_bounds(context, builder, array, args[0], offset, size)
+        return builder.load(_address(context, builder, array, args[0], offset, numbers), align=1)
 
     return types.UniTuple(array.dtype, width.literal_value)(array, types.intp, width), generate
 

@@ -23,7 +23,7 @@ from ioukit._formulas.boxes import FORMATS
 
 Array = Any
 _ROWS_PER_TASK = 32768  # Fixed, so that sums do not depend on the number of threads.
-_FORMULA = _LANES = _COLUMNS = _WEIGHTED = SUPPLIED
+_FORMULA = _TAME = _WILD = _LANES = _COLUMNS = _WEIGHTED = SUPPLIED
 
 
 def _paired(
@@ -44,12 +44,17 @@ def _paired(
     total, invalid = 0.0, 0
     for row in range(start, stop, _LANES):
         left = stop - row
-        value, in_a, in_b, in_weight, flags = _FORMULA(
-            load_rows(a, row, left, _COLUMNS),
-            load_rows(b, row, left, _COLUMNS),
-            load_rows(weight, row, left, 1) if _WEIGHTED else (1.0,),
-            (parameter, gamma, upstream),
-        )
+        first, second = load_rows(a, row, left, _COLUMNS), load_rows(b, row, left, _COLUMNS)
+        factor = load_rows(weight, row, left, 1) if _WEIGHTED else (1.0,)
+        if _WILD(first, second)[0][0]:
+            value, in_a, in_b, in_weight, flags = _FORMULA(
+                first, second, factor, (parameter, gamma, upstream)
+            )
+            invalid |= flags[0]
+        else:
+            value, in_a, in_b, in_weight, _ = _TAME(
+                first, second, factor, (parameter, gamma, upstream)
+            )
         if summed:
             total += lane_sum(value[0], left)
         else:
@@ -57,7 +62,6 @@ def _paired(
         store_rows(grad_a, row, left, in_a)
         store_rows(grad_b, row, left, in_b)
         store_rows(grad_weight, row, left, in_weight)
-        invalid |= flags[0]
     return total, invalid
 
 
@@ -71,6 +75,8 @@ def _paired_kernel(
         dtype,
         (variant, wanted),
         _FORMULA=formula(jobs.paired(variant, wanted), dtype),
+        _TAME=formula(jobs.paired(variant, wanted, tame=True), dtype),
+        _WILD=formula(jobs.wild(variant.fmt), dtype),
         _LANES=lane_count(dtype),
         _COLUMNS=FORMATS[variant.fmt].columns,
         _WEIGHTED=variant.weighted,
@@ -112,7 +118,7 @@ def paired(
         grad_b if wanted[1] else None,
         grad_weight if wanted[2] else None,
     ]
-    return dtype.type(total * upstream) if summed else values, grads, invalid != 0
+    return np.array(total * upstream, dtype) if summed else values, grads, invalid != 0
 
 
 def _convert(boxes: Reals2, out: Out[Reals2], start: int, stop: int) -> int:

@@ -29,6 +29,12 @@ class Library(Protocol):
 
     def paired(self, job: Job, a: Array, b: Array, check: bool | None) -> Array: ...
 
+    def small_matrix(self, a: Array, b: Array, fmt: str, measure: object) -> Array | None:
+        """The matrix if it is small and all is in order, else None. Nothing has been checked.
+
+        For small matrices, the general route takes longer than the arithmetic.
+        """
+
     def matrix(self, job: Job, a: Array, b: Array, check: bool | None) -> Array: ...
 
     def convert(self, boxes: Array, from_fmt: str, to_fmt: str, check: bool | None) -> Array: ...
@@ -52,7 +58,7 @@ def _owner(array: object) -> Library | None:
         return on_numpy
     # A library that the user has not imported cannot have made this array.
     if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
-        from ioukit._ops.libraries import on_torch
+        import ioukit._ops.libraries.on_torch as on_torch  # A third of the time of `from`.
 
         return on_torch
     if "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array):

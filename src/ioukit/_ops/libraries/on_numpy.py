@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ioukit._backends import cpu
-from ioukit._formulas.jobs import Job
+from ioukit._formulas.jobs import Job, Wanted
 from ioukit._ops.checks import check_boxes, check_pair
 
 Array = Any
@@ -42,8 +42,30 @@ def like(values: Array, model: Array) -> Array:
 
 
 def _rows(boxes: Array) -> Array:
-    rows = np.ascontiguousarray(boxes)
-    return rows if rows.ndim == 2 else rows.reshape(-1, rows.shape[-1])
+    boxes = np.ascontiguousarray(boxes)
+    return boxes if boxes.ndim == 2 else boxes.reshape(-1, boxes.shape[-1])
+
+
+def rows(
+    job: Job,
+    a: Array,
+    b: Array,
+    weight: Array | None,
+    wanted: Wanted,
+    divisor: float | None,
+    check: bool | None,
+) -> tuple[Array, list[Array | None]]:
+    """The values, or their sum over `divisor`, and the wanted gradients of that."""
+    scale = None if divisor is None else 1 / float(divisor) if divisor else 0.0
+    weights = None if weight is None else weight.ravel()
+    values, grads, invalid = cpu.paired.paired(job, _rows(a), _rows(b), weights, wanted, scale)
+    if invalid and check is not False:
+        check_pair(job.variant, a, b, weight)
+    if a.ndim == 2:
+        return values, grads
+    shapes = zip(grads, (a.shape, a.shape, a.shape[:-1]), strict=True)
+    grads = [None if grad is None else grad.reshape(shape) for grad, shape in shapes]
+    return values.reshape(a.shape[:-1]) if scale is None else values, grads
 
 
 def loss(
@@ -55,26 +77,34 @@ def loss(
     with_gradient: bool,
     check: bool | None,
 ) -> tuple[Array, Array | None]:
-    scale = None if divisor is None else 1 / float(divisor) if divisor else 0.0
-    weights = None if weight is None else weight.ravel()
-    wanted = (with_gradient, False, False)
-    values, (grad, _, _), invalid = cpu.paired.paired(
-        job, _rows(pred), _rows(target), weights, wanted, scale
-    )
-    if invalid and check is not False:
-        check_pair(job.variant, pred, target, weight)
-    if pred.ndim == 2:
-        return values, grad
-    if scale is None:
-        values = values.reshape(pred.shape[:-1])[()]
-    return values, None if grad is None else grad.reshape(pred.shape)
+    values, grads = rows(job, pred, target, weight, (with_gradient, False, False), divisor, check)
+    return values if values.ndim else values[()], grads[0]
 
 
 def paired(job: Job, a: Array, b: Array, check: bool | None) -> Array:
     return loss(job, a, b, None, None, False, check)[0]
 
 
+_ready: dict[tuple[Any, ...], tuple[Any, int, int, Array]] = {}
+
+
+def small_matrix(a: Array, b: Array, fmt: str, measure: object) -> Array | None:
+    try:
+        kernel, columns, most, alone = _ready[fmt, measure, a.dtype]
+        (height, in_a), (width, in_b) = a.shape, b.shape
+        if in_a == columns == in_b and 0 < height * width <= most:
+            values = np.empty((height, width), a.dtype)
+            return values if kernel(a, b, 0.0, values, height, alone, False) else None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        pass  # A first call, or arrays that need converting.
+    return None
+
+
 def matrix(job: Job, a: Array, b: Array, check: bool | None) -> Array:
+    key = job.variant.fmt, job.variant.measure, a.dtype
+    if key not in _ready and not job.parameter:
+        kernel = cpu.matrix.matrix_kernel(job.variant, a.dtype)
+        _ready[key] = kernel, a.shape[-1], cpu.matrix.SERIAL_PAIRS, cpu.matrix.ALONE
     values, invalid = cpu.matrix.matrix(job, np.ascontiguousarray(a), np.ascontiguousarray(b))
     if invalid and check is not False:
         check_pair(job.variant, a, b)

@@ -1,0 +1,11 @@
+"""Kernels for CUDA tensors, compiled by Triton on first use."""
+
+from typing import TYPE_CHECKING
+
+from ioukit._backends.lazy import submodules_of
+
+if TYPE_CHECKING:
+    from ioukit._backends.cuda import matrix as matrix
+    from ioukit._backends.cuda import paired as paired
+else:
+    __getattr__ = submodules_of(__name__)

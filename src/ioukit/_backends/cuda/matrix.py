@@ -1,0 +1,127 @@
+"""The kernels that score every box of one set against every box of another, and their gradient."""
+
+import functools
+
+import torch
+import triton.language as tl
+
+from ioukit._backends.cuda.emit import formula
+from ioukit._backends.cuda.launching import (
+    Launcher,
+    kernel,
+    load_rows,
+    scalar,
+    type_name,
+)
+from ioukit._formulas import jobs
+from ioukit._formulas.boxes import FORMATS
+
+_GRADIENT_ROWS = 4
+
+
+@kernel
+def _matrix(
+    a: tl.tensor,
+    b: tl.tensor,
+    out: tl.tensor,
+    height: tl.int64,
+    width: tl.int64,
+    parameter: tl.float64,
+    FIRST: tl.constexpr,
+    SECOND: tl.constexpr,
+    PAIR: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    ROWS: tl.constexpr,
+    WIDE: tl.constexpr,
+) -> None:
+    across, down = tl.cdiv(width, WIDE).to(tl.int32), tl.cdiv(height, ROWS).to(tl.int32)
+    tile = tl.program_id(0)
+    batch = (tile // across // down).to(tl.int64)
+    i = ((tile // across % down).to(tl.int64) * ROWS + tl.arange(0, ROWS))[:, None]
+    j = ((tile % across).to(tl.int64) * WIDE + tl.arange(0, WIDE))[None, :]
+    first = FIRST(load_rows(a, batch * height + i, i < height, COLUMNS))[0]
+    second = SECOND(load_rows(b, batch * width + j, j < width, COLUMNS))[0]
+    value = PAIR(first, second, (scalar(parameter, a),))[0][0]
+    tl.store(out + (batch * height + i) * width + j, value, (i < height) & (j < width))
+
+
+@functools.cache
+def _matrix_launcher(variant: jobs.Variant, dtype: str, rows: int, wide: int) -> Launcher:
+    first, second, pair = (formula(program, dtype) for program in jobs.staged(variant))
+    columns = FORMATS[variant.fmt].columns
+    return Launcher(
+        _matrix, FIRST=first, SECOND=second, PAIR=pair, COLUMNS=columns, ROWS=rows, WIDE=wide
+    )
+
+
+def matrix(job: jobs.Job, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """The (..., N, M) values of contiguous tensors."""
+    height, width = a.shape[-2], b.shape[-2]
+    out = a.new_empty((*a.shape[:-1], width))
+    if pairs := out.numel():
+        rows, wide = (16, 128) if width > 32 else (64, 16)
+        tiles = pairs // (height * width) * -(-height // rows) * -(-width // wide)
+        _matrix_launcher(job.variant, type_name(a), rows, wide)(
+            tiles, (a, b, out), height, width, job.parameter
+        )
+    return out
+
+
+@kernel
+def _gradient(
+    own: tl.tensor,
+    others: tl.tensor,
+    upstream: tl.tensor,
+    out: tl.tensor,
+    height: tl.int64,
+    width: tl.int64,
+    own_stride: tl.int64,
+    other_stride: tl.int64,
+    parameter: tl.float64,
+    FORMULA: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    ROWS: tl.constexpr,
+    WIDE: tl.constexpr,
+) -> None:
+    down = tl.cdiv(height, ROWS)
+    batch = tl.program_id(0).to(tl.int64) // down
+    i = (tl.program_id(0).to(tl.int64) % down * ROWS + tl.arange(0, ROWS))[:, None]
+    box = load_rows(own, batch * height + i, i < height, COLUMNS)
+    totals = ()
+    for _ in tl.static_range(COLUMNS):
+        totals = totals + (tl.zeros((ROWS, WIDE), out.dtype.element_ty),)
+    start = batch * 0
+    while start < width:
+        j = (start + tl.arange(0, WIDE))[None, :]
+        place = upstream + batch * height * width + i * own_stride + j * other_stride
+        factor = tl.load(place, (i < height) & (j < width), 0.0)
+        other = load_rows(others, batch * width + j, j < width, COLUMNS)
+        totals = FORMULA(box, other, totals, (scalar(parameter, own), factor))[0]
+        start += WIDE
+    for k in tl.static_range(COLUMNS):
+        tl.store(
+            out + (batch * height + i) * COLUMNS + k, tl.sum(totals[k], 1)[:, None], i < height
+        )
+
+
+@functools.cache
+def _gradient_launcher(variant: jobs.Variant, side: int, dtype: str) -> Launcher:
+    step = formula(jobs.gradient_step(variant, side), dtype)
+    return Launcher(
+        _gradient, FORMULA=step, COLUMNS=FORMATS[variant.fmt].columns, ROWS=_GRADIENT_ROWS, WIDE=64
+    )
+
+
+def matrix_gradient(
+    job: jobs.Job, a: torch.Tensor, b: torch.Tensor, upstream: torch.Tensor, side: int
+) -> torch.Tensor:
+    """The gradient of `(matrix(a, b) * upstream).sum()` in `a` (side 0) or `b` (side 1)."""
+    own, others = (b, a) if side else (a, b)
+    if not upstream.numel():
+        return torch.zeros_like(own)
+    height, width, out = own.shape[-2], others.shape[-2], torch.empty_like(own)
+    tiles = upstream.numel() // (height * width) * -(-height // _GRADIENT_ROWS)
+    strides = (1, height) if side else (width, 1)
+    launch = _gradient_launcher(job.variant, side, type_name(a))
+    launch(tiles, (own, others, upstream.contiguous(), out), height, width, *strides, job.parameter)
+    return out

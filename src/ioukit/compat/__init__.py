@@ -1,0 +1,1 @@
+"""Stand-ins for other libraries, with their names and signatures."""

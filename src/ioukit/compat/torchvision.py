@@ -1,0 +1,87 @@
+"""The box functions of `torchvision.ops`. Boxes are not checked, and `eps` is ignored."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from ioukit._ops.loss import iou_loss
+from ioukit._ops.options import choice
+from ioukit._ops.overlap import convert_boxes, iou_matrix
+
+_UPRIGHT = ("xyxy", "xywh", "cxcywh")
+
+
+def _float_result(values: Tensor, *inputs: Tensor) -> Tensor:
+    """Integer boxes are computed in float64, but torchvision returns float32 for them."""
+    if values.dtype == torch.float64 and all(x.dtype != torch.float64 for x in inputs):
+        return values.float()
+    return values
+
+
+def _matrix(boxes1: Tensor, boxes2: Tensor, measure: str, fmt: str = "xyxy") -> Tensor:
+    return _float_result(
+        iou_matrix(boxes1, boxes2, measure=measure, fmt=fmt, check=False), boxes1, boxes2
+    )
+
+
+def _loss(boxes1: Tensor, boxes2: Tensor, measure: str, reduction: str) -> Tensor:
+    if boxes1.shape != boxes2.shape:
+        boxes1, boxes2 = torch.broadcast_tensors(boxes1, boxes2)
+    return _float_result(
+        iou_loss(boxes1, boxes2, measure=measure, reduction=reduction, check=False), boxes1, boxes2
+    )
+
+
+def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
+    return _matrix(boxes1, boxes2, "iou", choice("fmt", fmt, _UPRIGHT))
+
+
+def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    return _matrix(boxes1, boxes2, "giou")
+
+
+def distance_box_iou(boxes1: Tensor, boxes2: Tensor, eps: float = 1e-7) -> Tensor:
+    return _matrix(boxes1, boxes2, "diou")
+
+
+def complete_box_iou(boxes1: Tensor, boxes2: Tensor, eps: float = 1e-7) -> Tensor:
+    return _matrix(boxes1, boxes2, "ciou")
+
+
+def generalized_box_iou_loss(
+    boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7
+) -> Tensor:
+    return _loss(boxes1, boxes2, "giou", reduction)
+
+
+def distance_box_iou_loss(
+    boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7
+) -> Tensor:
+    return _loss(boxes1, boxes2, "diou", reduction)
+
+
+def complete_box_iou_loss(
+    boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7
+) -> Tensor:
+    return _loss(boxes1, boxes2, "ciou", reduction)
+
+
+def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
+    if choice("fmt", fmt, _UPRIGHT) == "xyxy":
+        sized = convert_boxes(boxes, "xyxy", "xywh", check=False)
+    else:
+        sized = boxes
+    narrowest = torch.float32 if boxes.is_floating_point() else torch.int32
+    sized = sized.to(torch.promote_types(boxes.dtype, narrowest))
+    return sized[..., 2] * sized[..., 3]
+
+
+def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
+    converted = convert_boxes(
+        boxes, choice("in_fmt", in_fmt, _UPRIGHT), choice("out_fmt", out_fmt, _UPRIGHT), check=False
+    )
+    halves = in_fmt != out_fmt and "cxcywh" in (in_fmt, out_fmt)
+    return (
+        converted.float() if halves and not boxes.is_floating_point() else converted.to(boxes.dtype)
+    )
