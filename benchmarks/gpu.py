@@ -2,7 +2,7 @@
 
 import inputs
 import torch
-from harness import Case
+from harness import Case, Peer
 from losses import TORCHVISION, loss_case
 from torchvision import ops
 
@@ -33,7 +33,38 @@ def matrix_case(rows, columns, measure, backward=False):
     )
 
 
+def nms_case(count, extent=640, groups=None):
+    boxes, scores = (torch.tensor(x, device="cuda") for x in inputs.candidates(count, extent))
+    name = f"NMS, {count:,} boxes in {extent:,} px{f', {groups} groups' if groups else ''}"
+    labels = torch.arange(count, device="cuda") % groups if groups else None
+    peer = (
+        (lambda: ops.batched_nms(boxes, scores, labels, 0.5))
+        if groups
+        else (lambda: ops.nms(boxes, scores, 0.5))
+    )
+    # torchvision's GPU kernel rounds otherwise, and so keeps a few other boxes.
+    count_kept = Peer(peer, len)
+    return Case(
+        name,
+        lambda: ik.nms(boxes, scores, groups=labels),
+        {"torchvision": count_kept},
+        2,
+        tolerance=count / 1000,
+        answer=len,
+        **WAIT,
+    )
+
+
 def cases():
+    for scene in (
+        (300,),
+        (3000,),
+        (30_000,),
+        (100_000, 20_000),
+        (3000, 640, 80),
+        (20_000, 640, 80),
+    ):
+        yield nms_case(*scene)
     for measure in TORCHVISION:
         for count in (256, 4096, 1_000_000) if measure == "giou" else (50_000,):
             yield loss_case(count, measure, 5, 1.5, "cuda", **WAIT)

@@ -25,6 +25,14 @@ def near(targets, seed=1, spread=0.15):
     return (targets + noise * sizes).astype(targets.dtype)
 
 
+def candidates(count, extent=640, per_object=10, seed=0, sides=(16, 160)):
+    """Boxes as a detector gives them before NMS, several around each object, and their scores."""
+    objects = boxes(max(count // per_object, 1), seed, extent, sides)
+    rng = np.random.default_rng(seed)
+    scores = (rng.permutation(count) + 1) / count
+    return near(objects[rng.integers(len(objects), size=count)]), scores.astype("float32")
+
+
 @functools.cache
 def scene(images=5000, classes=80, objects=7.4, detections=100, seed=0):
     """Columns for a data set; by default of COCO val2017's size. Boxes are xywh."""

@@ -10,12 +10,13 @@ import harness
 
 import ioukit
 
-SUITES = ["overlap", "losses", "evaluation", "startup"]
+SUITES = ["overlap", "losses", "detection", "evaluation", "startup"]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [
     "numpy", "numba", "torch", "triton", "jax", "torchvision", "powerboxes",
     "cython_bbox", "fastbbox",
-    "supervision", "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
+    "supervision", "lsnms", "opencv-python-headless", "shapely", "ensemble-boxes", "scipy",
+    "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
 ]  # fmt: skip
 
 

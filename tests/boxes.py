@@ -75,3 +75,16 @@ def naive(measure, a, b, alpha=None):
 
 def naive_matrix(measure, a, b):
     return np.array([[naive(measure, p, q) for q in b] for p in a]).reshape(len(a), len(b))
+
+
+def mixed_boxes(count, seed):
+    """Whole-number boxes of very mixed sizes, with flat ones, points and repeats among them."""
+    rng = np.random.default_rng(seed)
+    corner = rng.integers(0, rng.choice([10, 60, 400]), (count, 2))
+    size = rng.integers(0, 12, (count, 2)) * rng.choice([1, 1, 1, 1, 1, 30], (count, 1))
+    return np.hstack([corner, corner + size]).astype(float)[rng.integers(0, max(count, 1), count)]
+
+
+def thresholds(measure):
+    levels = [LOWEST[measure], -0.9, -0.4, -0.05, 0, 1e-6, 0.1, 0.25, 0.5, 0.9, 1]
+    return st.sampled_from([level for level in levels if level >= LOWEST[measure]])

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import backends
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "quick",
     derandomize=True,
     database=None,
+    phases=[Phase.explicit, Phase.generate, Phase.shrink],
     deadline=None,
     max_examples=40,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
@@ -60,3 +61,13 @@ def backend(request, monkeypatch):
 def device(request):
     backends.require(request.param.replace("cpu", "torch"))
     return request.param
+
+
+@pytest.fixture(params=["direct", "indexed"])
+def either_route(request, monkeypatch):
+    """Runs a test as small inputs go, and again through the spatial index that large ones use."""
+    if request.param == "indexed":
+        monkeypatch.setattr("ioukit._backends.cpu.suppression._FEW", 0)
+        monkeypatch.setattr("ioukit._ops.matching._DENSE_PAIRS", 0)
+        monkeypatch.setattr("ioukit._ops.matching._DENSE_ASSIGNMENT", 0)
+        monkeypatch.setattr("ioukit._backends.cpu.assignment._PAIRS_PER_SOLVE", 8)

@@ -32,6 +32,24 @@ SIGNATURES = {
     "convert_boxes": "boxes, from_fmt, to_fmt, *, check=None",
     "iou_loss": LOSS,
     "iou_loss_and_grad": LOSS,
+    "iou_sparse": "a, b, iou_threshold=0.5, *, fmt='xyxy', measure='iou'",
+    "match": "a, b, iou_threshold=0.5, *, method='optimal', fmt='xyxy', measure='iou'",
+    "nms": (
+        "boxes, scores, iou_threshold=0.5, *, groups=None, score_threshold=None, max_keep=None, "
+        "fmt='xyxy', measure='iou'"
+    ),
+    "soft_nms": (
+        "boxes, scores, *, method='gaussian', sigma=0.5, iou_threshold=0.3, groups=None, "
+        "score_threshold=0.001, max_keep=None, fmt='xyxy', measure='iou'"
+    ),
+    "fuse_boxes": (
+        "boxes, scores, iou_threshold=0.55, *, groups=None, sources=None, weights=None, "
+        "score_threshold=0.0, fmt='xyxy', measure='iou'"
+    ),
+    "sliding_windows": "image_size, size=640, overlap=0",
+    "merge_tiles": (
+        "boxes, scores, windows, iou_threshold=0.5, *, groups=None, fmt='xyxy', measure='iou'"
+    ),
     "evaluate": "ground_truth, detections, *, protocol=None, image_ids=None, classes=None",
     "set_num_threads": "count",
 }

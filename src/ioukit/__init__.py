@@ -8,8 +8,12 @@ from ioukit._evaluation.evaluate import evaluate
 from ioukit._evaluation.protocols import Protocol
 from ioukit._evaluation.result import Curve, Result
 from ioukit._ops.loss import iou_loss, iou_loss_and_grad
+from ioukit._ops.matching import Matching, Pairs, iou_sparse, match
 from ioukit._ops.options import Measure
 from ioukit._ops.overlap import convert_boxes, iou_matrix, iou_paired, is_hit
+from ioukit._ops.suppression import Merged, fuse_boxes, nms, soft_nms
+from ioukit._ops.tiles import merge_tiles
+from ioukit._ops.windows import sliding_windows
 
 __version__ = "0.1.0"
 
@@ -19,18 +23,28 @@ __all__ = [
     "Detections",
     "Finding",
     "GroundTruth",
+    "Matching",
     "Measure",
+    "Merged",
+    "Pairs",
     "Protocol",
     "Result",
     "convert_boxes",
     "evaluate",
+    "fuse_boxes",
     "get_num_threads",
     "iou_loss",
     "iou_loss_and_grad",
     "iou_matrix",
     "iou_paired",
+    "iou_sparse",
     "is_hit",
+    "match",
+    "merge_tiles",
+    "nms",
     "read_detections",
     "read_ground_truth",
     "set_num_threads",
+    "sliding_windows",
+    "soft_nms",
 ]

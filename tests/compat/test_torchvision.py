@@ -17,7 +17,9 @@ def boxes(seed, dtype):
     return torch.tensor(10 * random_boxes(12, seed) + 200).to(dtype)
 
 
-@pytest.mark.parametrize("name", [*MATRICES, *LOSSES, "box_area", "box_convert"])
+@pytest.mark.parametrize(
+    "name", [*MATRICES, *LOSSES, "box_area", "box_convert", "nms", "batched_nms"]
+)
 def test_signatures(name):
     def parameters(module):
         return [
@@ -46,3 +48,13 @@ def test_results_and_their_types(dtype):
 def test_boxes_are_not_checked():
     bad = torch.tensor([[8.0, 8, 2, 2]])
     assert ours.box_iou(bad, bad) == 0
+
+
+@pytest.mark.parametrize("threshold", [0, 0.3, 0.7])
+def test_nms_even_on_the_threshold_and_on_bad_boxes(threshold):
+    odd = [[0, 0, 10, 10], [0, 0, 10, 3], [0, 0, 10, 7], [8, 8, 2, 2], [0, 0, float("nan"), 5]]
+    a = torch.cat([torch.tensor(odd), boxes(1, torch.float32)])
+    scores, labels = torch.linspace(1, 0, len(a)), torch.arange(len(a)) % 2
+    assert torch.equal(ours.nms(a, scores, threshold), theirs.nms(a, scores, threshold))
+    arguments = a[5:], scores[5:], labels[5:], threshold
+    assert torch.equal(ours.batched_nms(*arguments), theirs.batched_nms(*arguments))

@@ -51,7 +51,7 @@ def test_kernels_compile(architecture, dtype, monkeypatch):
             ASTSource(kernel, signature, constants), GPUTarget("cuda", architecture, 32), options
         )
         compiled[kernel.__name__] = result.asm
-        for array in arrays[1:]:
+        for array in arrays:
             if not array.is_floating_point():
                 array.zero_()
 
@@ -64,7 +64,8 @@ def test_kernels_compile(architecture, dtype, monkeypatch):
         a, b, measure="ciou", form="log", focal_gamma=0.5, weight=torch.ones(5), reduction="mean"
     )
     ik.iou_matrix(a, b, measure="probiou").sum().backward()
-    assert set(compiled) == {"_paired", "_matrix", "_gradient"}
+    ik.nms(a, torch.ones(5), groups=torch.arange(5), measure="diou")
+    assert set(compiled) == {"_paired", "_matrix", "_gradient", "_rank", "_suppress"}
     for asm in compiled.values():
         assert asm["cubin"]
         assert not any(

@@ -14,10 +14,14 @@ from ioukit._formulas.pair import pair_of, reference_pair_of
 from ioukit._formulas.primitives import (
     ZERO,
     Expr,
+    absolute,
     equal,
+    exp,
+    maximum,
     minimum,
     nan_unless_finite,
     placeholders,
+    ratio,
     square,
     where,
 )
@@ -30,7 +34,7 @@ class Variant(NamedTuple):
     measure: str
     fmt: str
     form: str = "measure"
-    """`measure` itself, or the `linear` or `log` loss."""
+    """`measure` itself, the `linear` or `log` loss, or soft NMS's `linear` or `gaussian decay`."""
     focal: bool = False
     weighted: bool = False
 
@@ -123,15 +127,16 @@ class Staged(NamedTuple):
 
 
 @functools.cache
-def staged(variant: Variant) -> Staged:
+def staged(variant: Variant, exceeding: bool = False) -> Staged:
+    """With `exceeding`, `pair` takes [parameter, threshold] and says if the value is above that."""
     fmt = FORMATS[variant.fmt]
-    a, b, (parameter,) = (placeholders(size) for size in (fmt.columns, fmt.columns, 1))
-    value = _measure(variant, a, b, parameter) + (nan_unless_finite(*a) + nan_unless_finite(*b))
+    a, b, numbers = (placeholders(size) for size in (fmt.columns, fmt.columns, 1 + exceeding))
+    value = _measure(variant, a, b, numbers[0]) + (nan_unless_finite(*a) + nan_unless_finite(*b))
     terms_a, terms_b = terms_of(a, [value]), terms_of(b, [value])
     return Staged(
         record([a], [terms_a, [fmt.is_invalid(a)]]),
         record([b], [terms_b, [fmt.is_invalid(b)]]),
-        record([terms_a, terms_b, [parameter]], [[value]]),
+        record([terms_a, terms_b, numbers], [[value > numbers[1] if exceeding else value]]),
     )
 
 
@@ -147,6 +152,55 @@ def gradient_step(variant: Variant, side: int) -> Program:
     a, b = (other, own) if side else (own, other)
     value = _measure(variant, a, b, parameter) + square(nan_unless_finite(*own, *other))
     return record(inputs, [list(map(Expr.__add__, totals, gradient(value, own, upstream)))])
+
+
+@functools.cache
+def between(variant: Variant) -> Program:
+    """(a, b, [parameter]) -> ([value]), for finite boxes.
+
+    For a decay, the last group also has sigma or the threshold, and the value is a score's factor.
+    """
+    columns = FORMATS[variant.fmt].columns
+    a, b, numbers = inputs = [
+        placeholders(n) for n in (columns, columns, 1 + (variant.form != "measure"))
+    ]
+    value = _measure(variant, a, b, numbers[0])
+    if variant.form == "gaussian decay":
+        value = exp(-ratio(square(maximum(value, 0)), numbers[1]))
+    elif variant.form == "linear decay":
+        value = where(value > numbers[1], 1 - maximum(value, 0), 1)
+    return record(inputs, [[value]])
+
+
+@functools.cache
+def bounds(fmt: str) -> Program:
+    """(box, a `Reach` and the relative rounding to allow for) -> (an xyxy rectangle)"""
+    inputs = [placeholders(FORMATS[fmt].columns), placeholders(5)]
+    box, (per_size, per_diagonal, fixed, flat, rounding) = (
+        FORMATS[fmt].box(inputs[0]).collapsed(),
+        inputs[1],
+    )
+    least = maximum(per_diagonal * (box.x.size + box.y.size), fixed)  # The sum bounds the diagonal.
+    least = where(box.x.size * box.y.size > 0, least, maximum(least, flat))
+    lows, highs = [], []
+    for span in box:
+        centre, half = (
+            span.origin + 0.5 * (span.low + span.high),
+            maximum(per_size * span.size, least),
+        )
+        half += rounding * (absolute(centre) + span.size + half) + nan_unless_finite(*inputs[0])
+        lows.append(centre - half)
+        highs.append(centre + half)
+    return record(inputs, [lows + highs])
+
+
+@functools.cache
+def touching() -> Program:
+    """(lows and highs of x, y and group, an xyxy rectangle, [group]) -> ([if they touch])"""
+    node, box, (group,) = inputs = [placeholders(size) for size in (6, 4, 1)]
+    lows, highs = (*box[:2], group), (*box[2:], group)
+    tests = [(node[k] <= highs[k]) & (node[k + 3] >= lows[k]) for k in range(3)]
+    return record(inputs, [[tests[0] & tests[1] & tests[2]]])
 
 
 @functools.cache

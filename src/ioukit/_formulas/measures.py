@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ioukit._formulas import reach as reaches
 from ioukit._formulas.pair import Axis, Pair
 from ioukit._formulas.primitives import (
     ZERO,
@@ -31,6 +32,8 @@ class Definition(NamedTuple):
     formula: Callable[..., Expr]
     lowest: float
     """The bottom of its range. The top is 1."""
+    reach: Callable[[float, float], reaches.Reach] = reaches.anywhere
+    """From a value and the parameter to how far apart boxes that score as much can be."""
     areas_only: bool = False
     """Whether it is made of ratios of areas, so that stretching an axis leaves it unchanged."""
     parameter: tuple[str, float] | None = None
@@ -120,14 +123,14 @@ def ios(p: Pair) -> Expr:
 
 
 MEASURES = {
-    "iou": Definition(iou, 0, areas_only=True),
-    "giou": Definition(giou, -1, areas_only=True),
-    "diou": Definition(diou, -1),
-    "ciou": Definition(ciou, -1.5),
-    "eiou": Definition(eiou, -2.25),
-    "siou": Definition(siou, -2),
-    "nwd": Definition(nwd, 0, parameter=("scale", 12.8)),
-    "probiou": Definition(probiou, 0),
-    "iof": Definition(iof, 0, areas_only=True),
-    "ios": Definition(ios, 0, areas_only=True),
+    "iou": Definition(iou, 0, reaches.of_iou, areas_only=True),
+    "giou": Definition(giou, -1, reaches.of_giou, areas_only=True),
+    "diou": Definition(diou, -1, reaches.of_diou),
+    "ciou": Definition(ciou, -1.5, reaches.of_diou),
+    "eiou": Definition(eiou, -2.25, reaches.of_diou),
+    "siou": Definition(siou, -2, reaches.of_siou),
+    "nwd": Definition(nwd, 0, reaches.of_nwd, parameter=("scale", 12.8)),
+    "probiou": Definition(probiou, 0, reaches.of_probiou),
+    "iof": Definition(iof, 0, reaches.of_intersection, areas_only=True),
+    "ios": Definition(ios, 0, reaches.of_intersection, areas_only=True),
 }

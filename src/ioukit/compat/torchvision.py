@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from ioukit._ops.loss import iou_loss
-from ioukit._ops.options import choice
+from ioukit._ops.options import choice, job_for
 from ioukit._ops.overlap import convert_boxes, iou_matrix
+from ioukit._ops.suppression import suppress
 
 _UPRIGHT = ("xyxy", "xywh", "cxcywh")
 
@@ -84,4 +88,18 @@ def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
     halves = in_fmt != out_fmt and "cxcywh" in (in_fmt, out_fmt)
     return (
         converted.float() if halves and not boxes.is_floating_point() else converted.to(boxes.dtype)
+    )
+
+
+def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    return batched_nms(boxes, scores, None, iou_threshold)
+
+
+def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: float) -> Tensor:
+    threshold = float(iou_threshold)
+    # torchvision's CPU kernel compares a float32 overlap with the float64 threshold.
+    if boxes.is_cpu and boxes.dtype == torch.float32 and float(np.float32(threshold)) > threshold:
+        threshold = float(np.nextafter(np.float32(threshold), np.float32(-1)))
+    return suppress(
+        job_for("iou", "xyxy"), boxes, scores, idxs, threshold, -math.inf, None, check=False
     )

@@ -6,6 +6,7 @@ they compile faster. Every function addresses a contiguous array as a flat run o
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import llvmlite.binding
@@ -19,6 +20,7 @@ _BYTES = 64 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 32
 _I32 = ir.IntType(32)
 
 
+@functools.cache
 def lane_count(dtype: object) -> int:
     return _BYTES // np.dtype(str(dtype)).itemsize
 
@@ -245,6 +247,18 @@ def load_lane(_: Any, array: Any, slot: Any, width: Any) -> Any:
         )
 
     return types.UniTuple(array.dtype, width.literal_value)(array, types.intp, width), generate
+
+
+@intrinsic
+def store_lane(_: Any, array: Any, slot: Any, numbers: Any) -> Any:
+    """The reverse of `load_lane`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: list[Any]) -> None:
+        addresses = _lane(context, builder, array, args, len(numbers))
+        for number, address in zip(cgutils.unpack_tuple(builder, args[2]), addresses, strict=True):
+            builder.store(number, address)
+
+    return types.none(array, types.intp, numbers), generate
 
 
 @intrinsic(prefer_literal=True)

@@ -32,11 +32,11 @@ def _pack(scores: Floats, index_bits: int, keys: Out[Keys]) -> None:
 
 @kernel
 def _unpack(scores: Floats, index_bits: int, keys: Keys, order: Out[Ints]) -> int:
-    """Fills `order`, and counts the places where the score rises."""
+    """Fills `order`, and counts the places where the score rises or is NaN."""
     rises, previous = 0, np.inf
     for i in range(len(keys)):
         order[i] = np.int64(keys[i]) & ((1 << index_bits) - 1)
-        rises += scores[order[i]] > previous
+        rises += not scores[order[i]] <= previous
         previous = scores[order[i]]
     return rises
 
@@ -58,6 +58,15 @@ def by_falling_score(scores: Array, starts: Array | None = None) -> Array:
             # Some scores differ only in the bits that the index took. Nearly sorted input is quick.
             own[:] = own[np.argsort(-scores[own], kind="stable")]
     return order
+
+
+def few_by_falling_score(scores: Array) -> Array | None:
+    """`by_falling_score` in the fewest calls, or None for NaN or very close scores."""
+    scores, keys = scores.astype(np.float64), np.empty(len(scores), np.uint64)
+    order = np.empty(len(scores), np.int32)
+    _pack(scores, 16, keys)
+    keys.sort()
+    return None if _unpack(scores, 16, keys, order) else order
 
 
 @kernel

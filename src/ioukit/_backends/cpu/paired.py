@@ -149,3 +149,22 @@ def convert(boxes: Array, from_fmt: str, to_fmt: str) -> tuple[Array, bool]:
     out = np.empty((len(boxes), FORMATS[to_fmt].columns), boxes.dtype)
     tasks = ranges(len(boxes), 4 * _ROWS_PER_TASK)
     return out, any(in_parallel(lambda rows: compiled(boxes, out, *rows), tasks))
+
+
+def _scan(boxes: Reals2) -> bool:
+    invalid = 0
+    for row in range(0, len(boxes), _LANES):
+        invalid |= _FORMULA(load_rows(boxes, row, len(boxes) - row, _COLUMNS))[1][0]
+    return invalid != 0
+
+
+@functools.cache
+def _scan_kernel(fmt: str, dtype: Any) -> Kernel:
+    check, columns = formula(jobs.conversion(fmt, fmt), dtype.name), FORMATS[fmt].columns
+    return compile_kernel(
+        _scan, dtype.name, fmt, _FORMULA=check, _LANES=lane_count(dtype), _COLUMNS=columns
+    )
+
+
+def any_invalid(boxes: Array, fmt: str) -> bool:
+    return _scan_kernel(fmt, boxes.dtype)(boxes)

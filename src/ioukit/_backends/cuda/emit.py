@@ -15,6 +15,8 @@ import triton.language as tl
 from ioukit._formulas.program import Program, run
 from ioukit._formulas.series import lowered
 
+_ZERO = "({0} == 0) | ({1} == 0)"
+
 
 def _templates(dtype: str) -> dict[str, str]:
     info = np.finfo(dtype)
@@ -36,7 +38,11 @@ def _templates(dtype: str) -> dict[str, str]:
         "where": "tl.where({}, {}, {})",
         "minimum": "tl.minimum({}, {})",
         "maximum": "tl.maximum({}, {})",
-        "ratio": f"tl.where({{1}} == 0, 0.0, {divide}({{0}}, tl.where({{1}} == 0, 1.0, {{1}})))",
+        # Exact division takes a slow path for a numerator of 0, which most intersections are.
+        "ratio": (
+            f"tl.where({_ZERO}, 0.0, {divide}(tl.where({_ZERO}, 1.0, {{0}}), tl.where({{1}} == 0, "
+            f"1.0, {{1}})))"
+        ),
         "sqrt": f"{root}({{}})",
         "power_of_two": f"(({{}}.to({integer}) + {bias}) << {info.nmant}).to({real}, bitcast=True)",
         "exponent": f"(({{}}.to({integer}, bitcast=True) >> {info.nmant}) - {bias}).to({real})",

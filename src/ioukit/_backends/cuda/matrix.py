@@ -16,6 +16,7 @@ from ioukit._backends.cuda.launching import (
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS
 
+_WIDE_TILE, _NARROW_TILE, _WARPS = (16, 128), (64, 16), 4
 _GRADIENT_ROWS = 4
 
 
@@ -50,7 +51,14 @@ def _matrix_launcher(variant: jobs.Variant, dtype: str, rows: int, wide: int) ->
     first, second, pair = (formula(program, dtype) for program in jobs.staged(variant))
     columns = FORMATS[variant.fmt].columns
     return Launcher(
-        _matrix, FIRST=first, SECOND=second, PAIR=pair, COLUMNS=columns, ROWS=rows, WIDE=wide
+        _matrix,
+        _WARPS,
+        FIRST=first,
+        SECOND=second,
+        PAIR=pair,
+        COLUMNS=columns,
+        ROWS=rows,
+        WIDE=wide,
     )
 
 
@@ -59,7 +67,7 @@ def matrix(job: jobs.Job, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     height, width = a.shape[-2], b.shape[-2]
     out = a.new_empty((*a.shape[:-1], width))
     if pairs := out.numel():
-        rows, wide = (16, 128) if width > 32 else (64, 16)
+        rows, wide = _WIDE_TILE if width > 32 else _NARROW_TILE
         tiles = pairs // (height * width) * -(-height // rows) * -(-width // wide)
         _matrix_launcher(job.variant, type_name(a), rows, wide)(
             tiles, (a, b, out), height, width, job.parameter

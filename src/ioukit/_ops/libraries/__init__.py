@@ -27,6 +27,22 @@ class Library(Protocol):
 
     def to_numpy(self, array: Array) -> Array: ...
 
+    def from_numpy(self, array: Array, *models: Array) -> Array:
+        """A host result on the device of the arguments that it was made from."""
+
+    def nms(
+        self,
+        job: Job,
+        boxes: Array,
+        scores: Array,
+        groups: Array | None,
+        threshold: float,
+        floor: float,
+        max_keep: int | None,
+        check: bool,
+    ) -> Array | None:
+        """The rows kept, if the library has a way of its own and all is in order, else None."""
+
     def paired(self, job: Job, a: Array, b: Array, check: bool | None) -> Array: ...
 
     def small_matrix(self, a: Array, b: Array, fmt: str, measure: object) -> Array | None:

@@ -24,6 +24,15 @@ def to_numpy(array: Array) -> Array:
     return np.asarray(array)
 
 
+def from_numpy(array: Array, *models: Array) -> Array:
+    model = next(model for model in models if isinstance(model, jax.Array))
+    return jax.device_put(array, next(iter(model.devices())))
+
+
+def nms(*_: Any, **__: Any) -> None:
+    return None
+
+
 def _working_type(array: Array) -> Any:
     if jnp.issubdtype(array.dtype, jnp.complexfloating):
         raise TypeError(f"expected real numbers, but got an array of {array.dtype}")

@@ -19,6 +19,10 @@ def to_numpy(array: Array) -> Array:
     return np.asarray(array)
 
 
+def from_numpy(array: Array, *models: Array) -> Array:
+    return array
+
+
 def working_type(array: Array) -> Any:
     dtype = array.dtype
     if dtype.kind in "iub" or (dtype.kind == "f" and dtype.itemsize > 4):
@@ -116,3 +120,24 @@ def convert(boxes: Array, from_fmt: str, to_fmt: str, check: bool | None) -> Arr
     if invalid and check is not False:
         check_boxes(("boxes",), (boxes,), from_fmt)
     return converted.reshape(*boxes.shape[:-1], converted.shape[-1])
+
+
+def nms(
+    job: Job,
+    boxes: Array,
+    scores: Array,
+    groups: Array | None,
+    threshold: float,
+    floor: float,
+    max_keep: int | None,
+    check: bool,
+) -> Array | None:
+    """A few hundred plain boxes take less time than the general route's conversions and checks."""
+    if (
+        groups is not None
+        or max_keep is not None
+        or type(boxes) is not np.ndarray
+        or type(scores) is not np.ndarray
+    ):
+        return None
+    return cpu.suppression.few(job, boxes, scores, threshold, floor)

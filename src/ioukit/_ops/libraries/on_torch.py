@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ioukit._backends import cuda
+from ioukit._formulas.boxes import FORMATS
 from ioukit._formulas.jobs import NO_GRADIENT, Job, Variant
 from ioukit._ops.libraries import on_numpy
 from ioukit._ops.libraries import torch_kernels as kernels
@@ -22,6 +24,26 @@ _ORDINARY = (Tensor, torch.nn.Parameter, type(None))
 
 def to_numpy(array: Tensor) -> Array:
     return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
+
+
+def _same_device(a: Tensor, b: Tensor) -> None:
+    if a.device != b.device:
+        raise ValueError(f"the tensors are on {a.device} and {b.device}: move them to one device")
+
+
+def from_numpy(array: Array, *models: Array) -> Tensor:
+    tensors, result = (
+        [model for model in models if isinstance(model, Tensor)],
+        torch.from_numpy(array),
+    )
+    _same_device(tensors[0], tensors[-1])
+    return (
+        result
+        if tensors[0].is_cpu
+        else (result.float() if tensors[0].is_mps and result.is_floating_point() else result).to(
+            tensors[0].device
+        )
+    )
 
 
 def _working_type(tensor: Tensor) -> torch.dtype:
@@ -44,8 +66,7 @@ def floats(a: Array, b: Array) -> tuple[Tensor, Tensor]:
     if not isinstance(b, Tensor):
         a = a.to(_working_type(a))
         return a, like(b, a)
-    if a.device != b.device:
-        raise ValueError(f"the tensors are on {a.device} and {b.device}: move them to one device")
+    _same_device(a, b)
     if a.dtype == b.dtype and a.dtype in (torch.float32, torch.float64):
         return a, b
     dtype = torch.promote_types(_working_type(a), _working_type(b))
@@ -55,15 +76,19 @@ def floats(a: Array, b: Array) -> tuple[Tensor, Tensor]:
 def like(values: Array, model: Tensor) -> Tensor:
     if isinstance(values, int | float):
         return model.new_full((), values)
-    if isinstance(values, Tensor) and values.ndim and values.device != model.device:
-        raise ValueError(
-            f"the tensors are on {model.device} and {values.device}: move them to one device"
-        )
+    if isinstance(values, Tensor) and values.ndim:
+        _same_device(model, values)
     return torch.as_tensor(values, dtype=model.dtype, device=model.device)
 
 
 def has_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu or (tensor.is_cuda and kernels.HAS_TRITON)
+
+
+@torch.compiler.assume_constant_result
+def _exporting() -> bool:
+    """Asked outside the graph, as in torch 2.11 it is always true inside one."""
+    return torch.compiler.is_exporting()
 
 
 def route(a: Tensor, b: Tensor, weight: Tensor | None = None) -> int:
@@ -78,7 +103,7 @@ def route(a: Tensor, b: Tensor, weight: Tensor | None = None) -> int:
     ):
         return PLAIN
     if torch.compiler.is_compiling():
-        return PLAIN if torch.compiler.is_exporting() else OPERATOR
+        return PLAIN if _exporting() else OPERATOR
     if torch.jit.is_tracing():
         return PLAIN
     ordinary = type(a) in _ORDINARY and type(b) in _ORDINARY and type(weight) in _ORDINARY
@@ -90,7 +115,7 @@ def _checks(check: bool | None, a: Tensor) -> bool:
     if check is None:
         traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
         return a.is_cpu and not traced and not torch._C._are_functorch_transforms_active()
-    if check and (torch.compiler.is_exporting() or torch.jit.is_tracing()):
+    if check and (_exporting() or torch.jit.is_tracing()):
         raise ValueError("an exported model cannot check its boxes: leave out check=True")
     return check
 
@@ -175,3 +200,45 @@ def convert(boxes: Tensor, from_fmt: str, to_fmt: str, check: bool | None) -> Te
         return torch.from_numpy(on_numpy.convert(boxes.numpy(), from_fmt, to_fmt, check))
     job = Job(Variant("iou", from_fmt))
     return _checked(plain.convert(boxes, from_fmt, to_fmt), job, boxes, boxes, None, check)
+
+
+def nms(
+    job: Job,
+    boxes: Array,
+    scores: Array,
+    groups: Array | None,
+    threshold: float,
+    floor: float,
+    max_keep: int | None,
+    check: bool,
+) -> Array | None:
+    if not (isinstance(boxes, Tensor) and isinstance(scores, Tensor)):
+        return None
+    if kernels.on_host(boxes) and scores.is_cpu:
+        keep = on_numpy.nms(
+            job, to_numpy(boxes), to_numpy(scores), groups, threshold, floor, max_keep, check
+        )
+        return None if keep is None else torch.from_numpy(keep)
+    _same_device(boxes, scores)
+    count = scores.numel()
+    if not (
+        has_kernels(boxes)
+        and count
+        and scores.ndim == 1
+        and boxes.shape == (count, FORMATS[job.variant.fmt].columns)
+    ):
+        return None
+    if groups is not None:
+        if not isinstance(groups, Tensor) or groups.shape != scores.shape:
+            return None
+        _same_device(boxes, groups)
+        groups = (
+            groups.unique(return_inverse=True)[1] if groups.is_floating_point() else groups.long()
+        ).contiguous()
+    if not (max_keep is None or (isinstance(max_keep, int) and max_keep > 0)):
+        return None
+    boxes, scores = (x.to(_working_type(x)).contiguous() for x in (boxes, scores))
+    keep, invalid = cuda.suppression.nms(
+        job, boxes, scores, groups, threshold, floor, min(max_keep or count, count)
+    )
+    return None if invalid and check else keep

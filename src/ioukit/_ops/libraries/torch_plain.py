@@ -9,6 +9,7 @@ import torch
 from ioukit._backends import eager
 from ioukit._formulas import jobs
 from ioukit._formulas.jobs import Job
+from ioukit._formulas.program import Program
 
 Array = Any
 TORCH = eager.Library(
@@ -19,12 +20,20 @@ TORCH = eager.Library(
 
 
 @torch.compiler.assume_constant_result
-def _recorded(kind: str, *choices: Any) -> Any:
-    """A program from `jobs`, recorded outside any graph that torch.compile is building."""
+def _as_tuples(kind: str, *choices: Any) -> Any:
+    """Programs from `jobs`, recorded outside any graph that torch.compile is building."""
+    programs: Any
     if kind == "conversion":
-        return jobs.conversion(*choices)
-    variant = jobs.Variant(*choices[:5])
-    return jobs.staged(variant) if kind == "staged" else jobs.paired(variant, choices[5:])
+        programs = [jobs.conversion(*choices)]
+    else:
+        variant = jobs.Variant(*choices[:5])
+        programs = jobs.staged(variant) if kind == "staged" else [jobs.paired(variant, choices[5:])]
+    return tuple((sizes, tuple(map(tuple, steps)), outputs) for sizes, steps, outputs in programs)
+
+
+def _recorded(kind: str, *choices: Any) -> Any:
+    programs = [Program(*fields) for fields in _as_tuples(kind, *choices)]
+    return jobs.Staged(*programs) if kind == "staged" else programs[0]
 
 
 def loss(
