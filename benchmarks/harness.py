@@ -74,7 +74,7 @@ def _times(case, budget):
         del result
         calls[name], once[name] = (
             peer.call,
-            first if first > 30 else _seconds(peer.call, 1, case.wait),
+            first if first > 4 else _seconds(peer.call, 1, case.wait),
         )
     del want
     if len(calls) == 1:

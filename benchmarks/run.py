@@ -10,12 +10,12 @@ import harness
 
 import ioukit
 
-SUITES = ["overlap", "losses", "detection", "evaluation", "startup"]
+SUITES = ["overlap", "losses", "detection", "evaluation", "readers", "startup"]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [
     "numpy", "numba", "torch", "triton", "jax", "torchvision", "powerboxes",
     "cython_bbox", "fastbbox",
-    "supervision", "lsnms", "opencv-python-headless", "shapely", "ensemble-boxes", "scipy",
+    "supervision", "lsnms", "opencv-python-headless", "shapely", "ensemble-boxes", "scipy", "globox",
     "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
 ]  # fmt: skip
 

@@ -50,7 +50,9 @@ SIGNATURES = {
     "merge_tiles": (
         "boxes, scores, windows, iou_threshold=0.5, *, groups=None, fmt='xyxy', measure='iou'"
     ),
-    "evaluate": "ground_truth, detections, *, protocol=None, image_ids=None, classes=None",
+    "evaluate": (
+        "ground_truth, detections, *, protocol=None, image_ids=None, classes=None, **reading"
+    ),
     "set_num_threads": "count",
 }
 

@@ -101,7 +101,10 @@ def test_every_format_gives_the_same_score(tmp_path, fmt):
     found = ik.read_detections(paths[1])
     boxes = in_format(ik.convert_boxes(found.boxes, "xywh", "xyxy"), fmt)
     table = ik.Detections(boxes, found.labels, found.image_ids, scores=found.scores, fmt=fmt)
-    assert ik.evaluate(paths[0], table).to_dict() == ik.evaluate(*paths).to_dict()
+    assert (
+        ik.evaluate(paths[0], table).to_dict()["metrics"]
+        == ik.evaluate(*paths).to_dict()["metrics"]
+    )
 
 
 def test_nothing_to_find():

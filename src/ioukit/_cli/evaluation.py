@@ -10,16 +10,18 @@ from typing import Any
 import click
 
 from ioukit._cli import console
-from ioukit._cli.arguments import measure_from, targets_from
+from ioukit._cli.arguments import targets_from
+from ioukit._cli.inputs import FILE_OPTIONS, evaluated, input_options, say_what_was_read
 from ioukit._data.sample import write_sample
 from ioukit._evaluation.evaluate import evaluate as run
-from ioukit._evaluation.protocols import PROTOCOLS, Protocol
 from ioukit._evaluation.result import Result
 from ioukit._evaluation.summary import text_table
 
 _EXAMPLES = """\b
 Examples:
   ioukit evaluate instances_val2017.json detections.json
+  ioukit evaluate data/labels/val runs/predict/labels
+  ioukit evaluate Annotations results --protocol voc07
   ioukit evaluate gt.json dt.json --classes person,car --per-class
   ioukit evaluate gt.json dt.json --measure giou --max-detections 300
   ioukit evaluate gt.json dt.json --json result.json --fail-under AP=0.4
@@ -56,22 +58,7 @@ def _shortfalls(result: Result, targets: dict[str, float]) -> list[str]:
 @click.command(epilog=_EXAMPLES)
 @click.argument("ground_truth", metavar="GT")
 @click.argument("detections")
-@click.option("--protocol", default="coco", metavar="NAME", help=f"One of {', '.join(PROTOCOLS)}.")
-@click.option(
-    "--iou-threshold",
-    type=float,
-    multiple=True,
-    help="Replace the protocol's thresholds. May be repeated.",
-)
-@click.option("--measure", metavar="NAME", help="What the thresholds apply to, such as giou.")
-@click.option("--max-detections", type=int, help="Replace the protocol's largest cap.")
-@click.option("--class-agnostic", is_flag=True, help="Treat all classes as one.")
-@click.option("--classes", metavar="A,B", help="Evaluate only these classes, by name or id.")
-@click.option(
-    "--image-list",
-    type=click.File(encoding="utf-8-sig"),
-    help="Evaluate only these images: an id or name a line.",
-)
+@input_options
 @click.option("--per-class", is_flag=True, help="Also print each class's metrics.")
 @console.json_option
 @click.option(
@@ -83,31 +70,17 @@ def _shortfalls(result: Result, targets: dict[str, float]) -> list[str]:
 def evaluate(
     ground_truth: str,
     detections: str,
-    protocol: str,
-    iou_threshold: tuple[float, ...],
-    measure: str | None,
-    max_detections: int | None,
-    class_agnostic: bool,
-    classes: str | None,
-    image_list: Any,
     per_class: bool,
     json_path: Path | None,
     fail_under: tuple[str, ...],
+    **options: Any,
 ) -> None:
-    """Score a detector's output against ground truth."""
+    """Score a detector's output against ground truth. Each is a file or a folder."""
     targets = targets_from(fail_under)
-    console.check_outputs([json_path], [ground_truth, detections, image_list and image_list.name])
-    rules = Protocol(
-        protocol,
-        measure=measure_from(measure),
-        iou_thresholds=iou_threshold or None,
-        max_detections=max_detections,
-        class_agnostic=class_agnostic,
-    )
-    images = image_list and [line.strip() for line in image_list if line.strip()]
-    labels = classes and [name.strip() for name in classes.split(",")]
+    console.check_outputs([json_path], [ground_truth, detections, *map(options.get, FILE_OPTIONS)])
     with console.progress():
-        result = run(ground_truth, detections, protocol=rules, image_ids=images, classes=labels)
+        result = evaluated(ground_truth, detections, options)
+    say_what_was_read(result)
     shortfalls = _shortfalls(result, targets)
     console.deliver(
         f"{result}\n\n{_class_table(result)}" if per_class else str(result),

@@ -20,7 +20,7 @@ Key = int | str
 @dataclass(frozen=True)
 class Catalog:
     ids: Sequence[Key]
-    names: list[str | None] | None = None
+    names: Sequence[str | None] | None = None
     declared: bool = False
     """Whether the source listed them all, as opposed to just using some."""
 
@@ -143,6 +143,6 @@ def within(column: Column, catalog: Catalog) -> tuple[Column, list[Key]]:
     missing = [column.catalog.ids[index] for index in np.flatnonzero(at < 0).tolist()]
     if missing:
         at[at < 0] = np.arange(len(catalog), len(catalog) + len(missing))
-        names = catalog.names and catalog.names + [None] * len(missing)
+        names = catalog.names and [*catalog.names, *[None] * len(missing)]
         catalog = replace(catalog, ids=[*catalog.ids, *missing], names=names)
     return Column(at.take(column.codes), catalog), missing

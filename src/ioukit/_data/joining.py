@@ -1,23 +1,27 @@
-"""Decides which image and class of the ground truth each detection refers to."""
+"""Brings the two tables onto the same images, classes and units."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ioukit._data.catalog import Catalog, Key, as_keys, loose, positions, unique_positions
+from ioukit._data.catalog import Catalog, Column, Key, as_keys, encode, loose, positions
+from ioukit._data.linking import (
+    CLASS_SPELLINGS,
+    IMAGE_SPELLINGS,
+    Spellings,
+    by_name,
+    first_found,
+    link_classes,
+    link_images,
+)
 from ioukit._data.problems import DataError, Finding, counted, some
 from ioukit._data.tables import Detections, GroundTruth
 
 Array = Any
-IMAGE_SUFFIX = re.compile(
-    r"\.(avif|bmp|dcm|dng|gif|hei[cf]|jfif|jp2|jpe?g|mpo|p[fgp]m|png|tiff?|webp)$", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,16 @@ class Axis:
     """The same for the detections' catalog."""
     is_subset: bool
 
+    def gathered(self, values: Array) -> Array:
+        """From a value for each entry of the ground truth's catalog to one for each entry here."""
+        present = np.flatnonzero(self.of_truth >= 0)
+        return values[present[np.argsort(self.of_truth[present])]]
+
 
 @dataclass(frozen=True)
 class Joined:
+    """Both tables are in pixels, or both are normalised."""
+
     truth: GroundTruth
     detections: Detections
     images: Axis
@@ -41,90 +52,28 @@ class Joined:
     findings: tuple[Finding, ...]
 
 
-def _composed(name: str) -> str:
-    """One spelling for accents, which macOS stores apart from their letters."""
-    return name if name.isascii() else unicodedata.normalize("NFC", name)
-
-
-def image_path(name: str) -> str:
-    """An image's name without its extension, with `/` between folders."""
-    return IMAGE_SUFFIX.sub("", _composed(name).replace("\\", "/"))
-
-
-def _image_stem(name: str) -> Key:
-    return image_path(name).rpartition("/")[2]
-
-
-def _plain_class(name: str) -> Key:
-    return re.sub(r"[\s_-]+", " ", _composed(name).strip().casefold())
-
-
-Spellings = Sequence[Callable[[str], Key]]
-IMAGE_SPELLINGS: Spellings = (str, image_path, _image_stem, lambda name: loose(_image_stem(name)))
-CLASS_SPELLINGS: Spellings = (str, _plain_class)
-
-
-def by_name(
-    names: Sequence[Key | None], among: Sequence[Key | None], spellings: Spellings
-) -> Array:
-    """Where each name is, or -1, by the strictest spelling that singles out one entry a side."""
-    found = np.full(len(names), -1, np.int32)
-    for spell in spellings:
-        if (found >= 0).all():
-            break
-        theirs = unique_positions(None if name is None else spell(str(name)) for name in among)
-        ours = unique_positions(None if name is None else spell(str(name)) for name in names)
-        taken = set(found.tolist()) | {-1}
-        for spelled, index in ours.items():
-            if index >= 0 and found[index] < 0 and theirs.get(spelled, -1) not in taken:
-                found[index] = theirs.get(spelled, -1)
-    return found
-
-
-def _link(
-    found: Catalog, truth: Catalog, spellings: Spellings, noun: str, findings: list[Finding]
-) -> Array:
-    """For each of the detections' entries, the ground truth's entry, or -1."""
-    by_id = positions(found.ids, truth.ids)
-    if found.names and truth.names:
-        named = by_name(found.names, truth.names, spellings)
-        has_name = np.array([name is not None for name in found.names])
-        same = [
-            at >= 0 and truth.names[at] == name for at, name in zip(by_id, found.names, strict=True)
-        ]
-        links: Array = np.where(has_name & ~np.array(same), named, by_id)
-        moved = np.flatnonzero((links >= 0) & (links != by_id))
-        if len(moved):
-            examples = some([found.names[index] for index in moved])
-            message = (
-                f"The two sides give different ids to the same {noun} ({examples}). They were "
-                "joined by name."
-            )
-            findings.append(Finding(f"{noun}_id_conflict", message))
-        return links.astype(np.int32)
-    if (by_id >= 0).all():
+def _chosen(keys: Sequence[Key], catalog: Catalog, spellings: Spellings) -> Array:
+    """Text is looked up as a name first. A list of numbers is ids if it can be."""
+    by_id = positions(keys, catalog.ids)
+    if (by_id >= 0).all() and not any(isinstance(key, str) and key.startswith("0") for key in keys):
         return by_id
-    # One side's ids may be the other's names: file stems as image ids, or names as labels.
-    named = by_name(found.shown(), truth.shown(), spellings)
-    return named if (named >= 0).sum() > (by_id >= 0).sum() else by_id
+    named = by_name(keys, catalog.shown(), spellings)
+    named = first_found(named, by_name(keys, catalog.ids, spellings))
+    return first_found(named, by_id)
 
 
-def _chosen(wanted: Iterable[Key], truth: Catalog, spellings: Spellings, noun: str) -> Array:
-    keys = as_keys(wanted, f"the chosen {noun} ids")
-    by_id, named = positions(keys, truth.ids), np.full(len(keys), -1)
-    if any(isinstance(key, str) for key in keys):
-        texts = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
-        place = dict(zip(texts, by_name(texts, truth.shown(), spellings), strict=True))
-        named = np.array([place.get(key, -1) for key in keys])  # type: ignore[arg-type]
-    chosen = np.where(named >= 0, named, by_id)
+def _choice(wanted: Iterable[Key], noun: str) -> list[Key]:
+    keys = list(dict.fromkeys(as_keys(wanted, f"the chosen {noun} ids")))
     if not keys:
         raise ValueError(f"the choice of {noun} ids is empty: leave it out to evaluate all")
-    if (chosen < 0).any():
-        unknown = [key for key, at in zip(keys, chosen, strict=True) if at < 0]
-        raise DataError(
-            f"the ground truth has no {noun} {some(unknown)}. It has {some(truth.shown(), 5)}"
-        )
-    return chosen
+    return keys
+
+
+def _unknown_choice(keys: Sequence[Key], chosen: Array, catalog: Catalog, noun: str) -> DataError:
+    unknown = [key for key, at in zip(keys, chosen, strict=True) if at < 0]
+    return DataError(
+        f"the ground truth has no {noun} {some(unknown)}. It has {some(catalog.shown(), 5)}"
+    )
 
 
 def _axis(truth: Catalog, links: Array, chosen: Array | None) -> Axis:
@@ -139,47 +88,135 @@ def _axis(truth: Catalog, links: Array, chosen: Array | None) -> Axis:
     return Axis(catalog, of_truth[:-1], of_truth[links], len(order) < len(truth))
 
 
-def _unlinked(links: Array, codes: Array, catalog: Catalog) -> tuple[list[Key], int]:
+def _unlinked(links: Array, column: Column) -> tuple[list[int], int]:
     """The entries that detections use but the ground truth lacks, and how many use them."""
     if (links >= 0).all():
         return [], 0
-    uses = np.bincount(codes, minlength=len(links)) * (links < 0)
-    shown = catalog.shown()
-    return [shown[index] for index in np.flatnonzero(uses).tolist()], int(uses.sum())
+    uses = np.bincount(column.codes, minlength=len(links)) * (links < 0)
+    return np.flatnonzero(uses).tolist(), int(uses.sum())
+
+
+def _shown(catalog: Catalog, entries: Iterable[int]) -> list[Key]:
+    return list(map(catalog.shown().__getitem__, entries))
 
 
 def _nothing_shared(
-    noun: str, truth: GroundTruth, found: Detections, theirs: Sequence[Key], ours: Sequence[Key]
+    noun: str,
+    truth: GroundTruth,
+    found: Detections,
+    theirs: Sequence[Key],
+    ours: Sequence[Key],
+    fix: str = "",
 ) -> DataError:
     return DataError(
         f"{found.source.name} and {truth.source.name} have no {noun} in common: the detections use "
-        f"{some(theirs)}, and the ground truth has {some(ours) or 'none'}"
+        f"{some(theirs)}, and the ground truth has {some(ours) or 'none'}{fix}"
     )
+
+
+def _listed_images(
+    truth: GroundTruth, wanted: Iterable[Key], findings: list[Finding]
+) -> tuple[GroundTruth, Array]:
+    """A listed image that has no label file is one without objects."""
+    keys, catalog = _choice(wanted, "image"), truth.image.catalog
+    chosen = _chosen(keys, catalog, IMAGE_SPELLINGS)
+    if not (missing := [key for key, at in zip(keys, chosen, strict=True) if at < 0]):
+        return truth, chosen
+    if catalog.declared or (len(missing) == len(keys) and len(catalog)):
+        raise _unknown_choice(keys, chosen, catalog, "image")
+    findings.append(
+        Finding(
+            "images_without_labels",
+            f"Taken to have no objects: {counted(len(missing), 'listed image')} without labels "
+            f"({some(missing)}).",
+        )
+    )
+    chosen[chosen < 0] = np.arange(len(missing)) + len(catalog)
+    return truth.with_more_images(missing), chosen
 
 
 def _join_images(
     truth: GroundTruth, found: Detections, wanted: Iterable[Key] | None, findings: list[Finding]
-) -> Axis:
+) -> tuple[GroundTruth, Axis]:
+    chosen = None
+    if wanted is not None:
+        truth, chosen = _listed_images(truth, wanted, findings)
     catalog = truth.image.catalog
-    links = _link(found.image.catalog, catalog, IMAGE_SPELLINGS, "image", findings)
-    unknown, count = _unlinked(links, found.image.codes, found.image.catalog)
-    if count and count == len(found):
+    links = link_images(found.image.catalog, catalog, findings)
+    entries, count = _unlinked(links, found.image)
+    unknown, stray = _shown(found.image.catalog, entries), counted(count, "detection")
+    if count and (links < 0).all():
         raise _nothing_shared("image", truth, found, unknown, catalog.ids)
-    if count:
+    if count and wanted is not None:
+        findings.append(
+            Finding(
+                "unlisted_images",
+                f"Not scored: {stray} on images that are neither listed nor in the ground truth "
+                f"({some(unknown)}).",
+            )
+        )
+    elif count and truth.source.omits_empty_images and not catalog.declared:
+        findings.append(
+            Finding(
+                "background_images",
+                f"Counted as false positives: {stray} on {counted(len(unknown), 'image')} without "
+                f"labels ({some(unknown)}).",
+            )
+        )
+        links[entries] = np.arange(len(entries)) + len(catalog)
+        truth = truth.with_more_images(unknown)
+    elif count:
+        how = "--images or --image-list" if truth.source.file_format else "GroundTruth(images=...)"
         fix = (
             "Use the ground truth of the same split"
             if catalog.declared
-            else "If they have no objects, list all images with GroundTruth(images=...)"
+            else f"If they have no objects, name all images with {how}"
         )
         raise DataError(
-            f"{found.source.name}: {counted(count, 'detection')} on images that "
-            f"{truth.source.name} "
-            f"does not have: {some(unknown)}. {fix}"
+            f"{found.source.name}: {stray} on images that {truth.source.name} does not have: "
+            f"{some(unknown)}. {fix}"
         )
-    return _axis(
-        catalog,
-        links,
-        None if wanted is None else _chosen(wanted, catalog, IMAGE_SPELLINGS, "image"),
+    return truth, _axis(truth.image.catalog, links, chosen)
+
+
+def _check_numbering(truth: GroundTruth, found: Detections, findings: list[Finding]) -> None:
+    """Bare class numbers in the detections mean something only if both sides count alike."""
+    catalog, used = truth.label.catalog, found.label.catalog
+    if not found.source.numbered_classes or used.names or not len(used):
+        return
+    from_zero = set(catalog.ids) == set(range(len(catalog)))
+    bare = not catalog.names and all(isinstance(key, int) for key in catalog.ids)
+    both_yolo = truth.source.numbered_classes and str(found.source.file_format).startswith("yolo")
+    if bare or both_yolo or (from_zero and len(catalog) == 1):
+        return
+    if from_zero and not truth.source.numbered_classes:
+        findings.append(
+            Finding(
+                "classes_joined_by_number",
+                "The detections' class numbers were taken for the ground truth's ids. If they are "
+                "not, use --det-names.",
+            )
+        )
+        return
+    raise DataError(
+        f"{found.source.name} numbers its classes ({some(used.ids)}) without saying which of "
+        f"{some(catalog.shown())} they are. "
+        "Give their names in order with --det-names, or map them with --class-map (for COCO, "
+        "--class-map coco80-to-91)"
+    )
+
+
+def mapped(found: Detections, class_map: Mapping[Key, Key]) -> Detections:
+    """The detections with their classes, known by id or name, replaced by the ground truth's."""
+    catalog = found.label.catalog
+    targets = [
+        class_map.get(shown, class_map.get(loose(key), shown))
+        for key, shown in zip(catalog.ids, catalog.shown(), strict=True)
+    ]
+    column = encode(targets, "class_map")
+    source = replace(found.source, numbered_classes=False)
+    return found.changed(
+        label=Column(column.codes[found.label.codes], column.catalog), source=source
     )
 
 
@@ -190,22 +227,62 @@ def _join_classes(
     class_agnostic: bool,
     findings: list[Finding],
 ) -> Axis:
-    catalog = truth.label.catalog
-    links = _link(found.label.catalog, catalog, CLASS_SPELLINGS, "class", findings)
-    unknown, count = _unlinked(links, found.label.codes, found.label.catalog)
-    if count and not (class_agnostic and wanted is None):
-        if count == len(found) and len(catalog):
-            raise _nothing_shared("class", truth, found, unknown, catalog.shown())
-        message = (
-            f"Not scored: {counted(count, 'detection')} of classes that the ground truth does not "
-            f"have ({some(unknown)})."
+    catalog, chosen = truth.label.catalog, None
+    links = link_classes(found.label.catalog, catalog, findings)
+    if wanted is not None:
+        keys = _choice(wanted, "class")
+        named = by_name(
+            [key if isinstance(key, str) else None for key in keys],
+            catalog.shown(),
+            CLASS_SPELLINGS,
         )
-        findings.append(Finding("unknown_class", message))
-    return _axis(
-        catalog,
-        links,
-        None if wanted is None else _chosen(wanted, catalog, CLASS_SPELLINGS, "class"),
-    )
+        if ((chosen := first_found(named, positions(keys, catalog.ids))) < 0).any():
+            raise _unknown_choice(keys, chosen, catalog, "class")
+    if not class_agnostic or wanted is not None:
+        _check_numbering(truth, found, findings)
+        entries, count = _unlinked(links, found.label)
+        unknown = _shown(found.label.catalog, entries)
+        if count and count == len(found) and len(catalog):
+            raise _nothing_shared(
+                "class",
+                truth,
+                found,
+                unknown,
+                catalog.shown(),
+                ". Name numbered classes with --names, or use --class-map or --class-agnostic",
+            )
+        if count:
+            message = (
+                f"Not scored: {counted(count, 'detection')} of classes that the ground truth does "
+                f"not have ({some(unknown)})."
+            )
+            findings.append(Finding("unknown_class", message))
+    return _axis(catalog, links, chosen)
+
+
+def _in_one_unit(
+    truth: GroundTruth, found: Detections, images: Axis
+) -> tuple[GroundTruth, Detections]:
+    if not (truth.normalized or found.normalized):
+        return truth, found
+    sizes = np.vstack([images.gathered(truth.known_sizes()), [1, 1]])  # Left-out images land last.
+    theirs = found.known_sizes()
+    helps = (images.of_detections >= 0) & np.isnan(sizes[images.of_detections]).any(axis=1)
+    sizes[images.of_detections[helps]] = theirs[helps]
+    own = sizes[images.of_truth], sizes[images.of_detections]
+    for table, known in zip((truth, found), own, strict=True):
+        lacking = np.flatnonzero(
+            np.isnan(known).any(axis=1) & (np.bincount(table.image.codes, minlength=len(known)) > 0)
+        )
+        if table.normalized and len(lacking):
+            if all(side.normalized or not len(side) for side in (truth, found)):
+                return truth.changed(normalized=True), found.changed(normalized=True)
+            raise DataError(
+                f"{table.source.name} has normalised boxes, but the size of "
+                f"{some(_shown(table.image.catalog, lacking.tolist()))} is not known. "
+                "Give --images or --image-sizes"
+            )
+    return truth.in_pixels(own[0]), found.in_pixels(own[1])
 
 
 def join(
@@ -217,6 +294,6 @@ def join(
 ) -> Joined:
     """Link the two tables, and narrow them to the chosen images and classes."""
     findings = [*truth.source.findings, *detections.source.findings]
-    images = _join_images(truth, detections, image_ids, findings)
+    truth, images = _join_images(truth, detections, image_ids, findings)
     labels = _join_classes(truth, detections, classes, class_agnostic, findings)
-    return Joined(truth, detections, images, labels, tuple(findings))
+    return Joined(*_in_one_unit(truth, detections, images), images, labels, tuple(findings))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +28,18 @@ class Source:
     name: str
     file_format: str | None = None
     findings: tuple[Finding, ...] = ()
+    numbered_classes: bool = False
+    """Whether labels are places in some list of names, as opposed to ids that a data set gave."""
+    omits_empty_images: bool = False
+
+
+class Federation(NamedTuple):
+    """What LVIS adds. Each pair is an image's and a class's index in their catalogs."""
+
+    absent: Array
+    incomplete: Array
+    frequency: Array
+    """For each class: `r`are, `c`ommon or `f`requent."""
 
 
 def class_catalog(names: Names) -> Catalog:
@@ -41,6 +54,12 @@ class Table:
     """What ground truth and detections have in common."""
 
     _NAME = ""
+    _COLUMNS: tuple[str, ...] = ()
+    normalized = False
+    """Whether the boxes are shares of their image's size, which is not known."""
+    sizes: Array | None = None
+    """Each catalogued image's width and height, NaN where unknown."""
+    usual_size = (math.nan, math.nan)
 
     def __init__(
         self,
@@ -67,8 +86,6 @@ class Table:
             raise DataError(f"{self._place(row, locate)}: the box is {problem}")
         self.image = self._ids("image_ids", image_ids)
         self.label = self._ids("labels", labels)
-        self.sizes: Array | None = None
-        """Each catalogued image's width and height, NaN where unknown."""
         if class_names is not None:
             self.label = with_names(self.label, class_catalog(class_names), self.source.name)
 
@@ -126,6 +143,26 @@ class Table:
         vars(table).update(attributes)
         return table
 
+    def subset(self: T, rows: Array) -> T:
+        columns = {name: getattr(self, name)[rows] for name in ("boxes", *self._COLUMNS)}
+        image, label = (Column(own.codes[rows], own.catalog) for own in (self.image, self.label))
+        return self.changed(image=image, label=label, **columns)
+
+    def known_sizes(self) -> Array:
+        sizes = (
+            np.full((len(self.image.catalog), 2), math.nan) if self.sizes is None else self.sizes
+        )
+        return np.where(np.isnan(sizes), self.usual_size, sizes)
+
+    def in_pixels(self: T, sizes: Array) -> T:
+        """Normalised boxes, scaled by a size for each catalogued image."""
+        if not self.normalized:
+            return self
+        if self.boxes.shape[1] % 2:
+            raise DataError(f"{self.source.name}: boxes with an angle cannot be normalised")
+        scale = np.tile(sizes[self.image.codes], self.boxes.shape[1] // 2)
+        return self.changed(boxes=self.boxes * scale, normalized=False)
+
     def box_areas(self) -> Array:
         boxes = self.boxes
         if self.fmt == "xyxy":
@@ -156,6 +193,7 @@ class GroundTruth(Table):
         crowd: Marks regions that stand for many objects. Detections in them are ignored.
         areas: What decides small, medium or large. By default, and where NaN, the box's area.
         difficult: Marks objects that the VOC and DOTA protocols ignore.
+        ignore: Marks objects that every protocol ignores.
         class_names: A mapping from label to name, or a list for labels 0, 1, 2...
         images: The ids of all images, needed if some have no objects.
 
@@ -164,6 +202,10 @@ class GroundTruth(Table):
     """
 
     _NAME = "the ground truth"
+    _COLUMNS = ("crowd", "difficult", "ignore", "areas")
+    federation: Federation | None = None
+    pictures: Sequence[str | None] = ()
+    """Each catalogued image's file, if a folder of them was given."""
 
     def __init__(
         self,
@@ -175,6 +217,7 @@ class GroundTruth(Table):
         crowd: Array | None = None,
         areas: Array | None = None,
         difficult: Array | None = None,
+        ignore: Array | None = None,
         class_names: Names | None = None,
         images: Iterable[Key] | None = None,
         _source: Source | None = None,
@@ -183,6 +226,7 @@ class GroundTruth(Table):
         super().__init__(boxes, labels, image_ids, fmt, class_names, _source, _locate)
         self.crowd = self._column("crowd", crowd, bool)
         self.difficult = self._column("difficult", difficult, bool)
+        self.ignore = self._column("ignore", ignore, bool)
         self.areas = self._column("areas", areas, np.float64, np.nan)
         for row in np.flatnonzero((self.areas < 0) | np.isinf(self.areas))[:1]:
             place = self._place(row, _locate)
@@ -195,6 +239,15 @@ class GroundTruth(Table):
             if missing:
                 raise DataError(f"image_ids has {some(missing)}, which images does not list")
 
+    def with_more_images(self, keys: Sequence[Key]) -> GroundTruth:
+        """With images added that have no objects."""
+        catalog = self.image.catalog
+        names = catalog.names and [*catalog.names, *map(str, keys)]
+        sizes = np.vstack([self.known_sizes(), np.full((len(keys), 2), math.nan)])
+        return self.changed(
+            image=Column(self.image.codes, Catalog([*catalog.ids, *keys], names)), sizes=sizes
+        )
+
 
 class Detections(Table):
     """A detector's boxes. `scores` ranks them; the other arguments are those of `GroundTruth`.
@@ -204,6 +257,7 @@ class Detections(Table):
     """
 
     _NAME = "the detections"
+    _COLUMNS = ("scores",)
 
     def __init__(
         self,

@@ -10,8 +10,9 @@ import numpy as np
 from ioukit._backends.cpu.order import by_group
 from ioukit._backends.threads import in_parallel
 from ioukit._data.joining import Joined
+from ioukit._data.problems import Finding
 from ioukit._data.tables import Table
-from ioukit._evaluation import accumulation, matching
+from ioukit._evaluation import accumulation, federated, matching
 from ioukit._evaluation.accumulation import Band, Curves
 from ioukit._evaluation.candidates import find_candidates, scorer
 from ioukit._evaluation.protocols import Protocol
@@ -74,6 +75,9 @@ class Engine:
         side = _side(
             found, images.of_detections, classes.of_detections, found.box_areas(), joined, merged
         )
+        self.findings: list[Finding] = []
+        if protocol.federated:
+            self.truth, side, self.findings = federated.apply(joined, self.truth, side, self.cap)
         self.objects = group_objects(self.truth, *counts)
         self.size_ranges = np.array(
             [(0.0, math.inf), *(bounds[1:] for bounds in protocol.size_ranges)]
@@ -92,7 +96,9 @@ class Engine:
     def _band(self, passes: Array, bit: int) -> Band:
         table, truth, (low, high) = self.joined.truth, self.truth, self.size_ranges[bit]
         set_aside = table.crowd | table.difficult if self.protocol.ignore_difficult else table.crowd
-        ignored = set_aside | (truth.area < low) | (truth.area > high)
+        ignored = set_aside | table.ignore | (truth.area < low) | (truth.area > high)
+        if bit and table.normalized:  # Without image sizes, no object is known to be in the range.
+            ignored[:] = True
         counting = truth.rows[~ignored[truth.rows]]
         totals = np.bincount(truth.label[counting], minlength=self.class_count).astype(np.int64)
         return Band(

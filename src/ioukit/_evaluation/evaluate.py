@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
 from ioukit._data.catalog import Key
+from ioukit._data.files import PathLike
 from ioukit._data.joining import Joined, join
-from ioukit._data.reading import PathLike, read_both
+from ioukit._data.problems import DataError
+from ioukit._data.reading import read_both
 from ioukit._data.tables import Detections, GroundTruth
 from ioukit._evaluation.metrics import metric_arrays, overall
-from ioukit._evaluation.protocols import Protocol
+from ioukit._evaluation.protocols import Protocol, default_for
 from ioukit._evaluation.result import Result
+from ioukit._formulas.measures import MEASURES
 
 
 def evaluate(
@@ -21,15 +25,20 @@ def evaluate(
     protocol: str | Protocol | None = None,
     image_ids: Iterable[Key] | None = None,
     classes: Iterable[Key] | None = None,
+    **reading: Any,
 ) -> Result:
     """Score detections against ground truth.
 
     Args:
         ground_truth: A path or a `GroundTruth`.
         detections: A path or a `Detections`.
-        protocol: A name or a `Protocol`. The default is `coco`.
+        protocol: A name or a `Protocol`. The default is `lvis` or `dota` for ground truth in
+            those formats, and `coco` for all else.
         image_ids: Evaluate only these images, given by id or file name.
         classes: Evaluate only these classes, given by name or id.
+        reading: The options of `read_ground_truth` and `read_detections`. `names`, `fmt`,
+            `file_format` and `normalized` apply to each side that leaves the matter open, and
+            with `gt_` or `det_` in front, to that side.
 
     Raises:
         DataError: If a file cannot be read, or the two sides do not belong together.
@@ -39,9 +48,23 @@ def evaluate(
     >>> round(result.metrics["AP"], 3), result.metrics["AR100"]
     (0.505, 0.5)
     """
-    rules = protocol if isinstance(protocol, Protocol) else Protocol(protocol or "coco")
-    truth, found = read_both(ground_truth, detections)
+    rules = Protocol(protocol) if isinstance(protocol, str) else protocol
+    truth, found = read_both(ground_truth, detections, reading)
+    rules = rules or Protocol(default_for(truth.source.file_format))
     return score(join(truth, found, image_ids, classes, rules.class_agnostic), rules)
+
+
+def _check_units(joined: Joined, protocol: Protocol) -> None:
+    """Stretching an axis changes no ratio of areas, but it changes all else."""
+    if joined.truth.normalized and (
+        protocol.pixel_inclusive or not MEASURES[protocol.measure.name].areas_only
+    ):
+        needs = (
+            f"the {protocol.name} protocol adds a pixel to each size"
+            if protocol.pixel_inclusive
+            else f"{protocol.measure} depends on the image's shape"
+        )
+        raise DataError(f"the boxes are normalised, but {needs}. Give --images or --image-sizes")
 
 
 def score(joined: Joined, protocol: Protocol) -> Result:
@@ -49,6 +72,7 @@ def score(joined: Joined, protocol: Protocol) -> Result:
     from ioukit._evaluation.engine import Engine
     from ioukit._evaluation.findings import findings_of
 
+    _check_units(joined, protocol)
     logging.getLogger("ioukit").debug("Matching")
     engine = Engine(joined, protocol)
     metrics = {name: overall(values) for name, values in metric_arrays(engine).items()}

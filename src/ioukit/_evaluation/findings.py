@@ -14,6 +14,12 @@ _NOTABLE_TIE_SPREAD = 0.005
 
 def findings_of(engine: Engine) -> Iterator[Finding]:
     ranking, protocol = engine.ranking, engine.protocol
+    yield from engine.findings
+    if engine.joined.truth.normalized and protocol.size_ranges:
+        yield Finding(
+            "no_image_sizes",
+            "Without --images or --image-sizes, the metrics by object size are undefined.",
+        )
     if not engine.bands[0].totals.any():
         yield Finding(
             "no_ground_truth", "There are no objects to find, so every metric is undefined."

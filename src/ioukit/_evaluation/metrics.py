@@ -29,6 +29,11 @@ def metric_arrays(engine: Engine) -> dict[str, Array]:
                 whole.precision[:0] if index is None else whole.precision[index]
             )
     arrays.update({f"AP{name}": c.precision for name, c in zip(suffixes, sized, strict=True)})
+    if protocol.federated and (federation := engine.joined.truth.federation):
+        frequency = engine.joined.classes.gathered(federation.frequency)
+        arrays.update(
+            {f"AP{name}": np.where(frequency == name, whole.precision, np.nan) for name in "rcf"}
+        )
     arrays.update(
         {f"AR{cap}": c.recall for cap, c in zip(caps, capped, strict=True)} or {"AR": whole.recall}
     )

@@ -26,8 +26,29 @@ _COCO: dict[str, Any] = {
     "pixel_inclusive": False,
     "recall_points": tuple(np.linspace(0, 1, 101).tolist()),
     "ignore_difficult": False,
+    "federated": False,
 }
-PROTOCOLS = {"coco": _COCO}
+_VOC = _COCO | {
+    "iou_thresholds": (0.5,),
+    "max_detections": (),
+    "size_ranges": (),
+    "matching": "voc",
+    "strict": True,
+    "pixel_inclusive": True,
+    "recall_points": tuple(np.arange(0, 1.1, 0.1).tolist()),  # voc_eval's, 0.30000000000000004 too.
+    "ignore_difficult": True,
+}
+PROTOCOLS = {
+    "coco": _COCO,
+    "lvis": _COCO | {"max_detections": (300,), "federated": True},
+    "voc07": _VOC,
+    "voc12": _VOC | {"recall_points": ()},
+    "dota": _VOC | {"pixel_inclusive": False},
+}
+
+
+def default_for(file_format: str | None) -> str:
+    return file_format if file_format in ("lvis", "dota") else "coco"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -35,10 +56,11 @@ class Protocol:
     """A named protocol, with any of its rules changed.
 
     Args:
-        name: `coco`.
+        name: `coco`, `lvis`, `voc07`, `voc12` or `dota`.
         measure: What the thresholds apply to. `giou` gives GIoU-based AP.
         iou_thresholds: AP is the mean over these. `iou_threshold=` sets a single one.
         max_detections: Caps on the detections of one class in one image. AP uses the largest.
+            LVIS has one cap, on all classes together.
             One number replaces the protocol's largest cap, and `()` lifts all.
         size_ranges: A mapping from a metric's suffix to the least and most area, both included.
         class_agnostic: Treat all classes as one.
@@ -64,6 +86,7 @@ class Protocol:
     pixel_inclusive: bool
     recall_points: tuple[float, ...]
     ignore_difficult: bool
+    federated: bool
 
     def __init__(
         self,
@@ -81,6 +104,10 @@ class Protocol:
         recall_points: Iterable[float] | None = None,
         ignore_difficult: bool | None = None,
     ) -> None:
+        if name == "voc":
+            raise ValueError(
+                "protocol='voc' is ambiguous: voc07 samples 11 recall points, and voc12 takes all"
+            )
         rules: dict[str, Any] = dict(PROTOCOLS[choice("protocol", name, PROTOCOLS)], name=name)
         if measure is not None:
             rules["measure"] = measure if isinstance(measure, Measure) else Measure(measure)
@@ -109,6 +136,10 @@ class Protocol:
             "ignore_difficult": ignore_difficult,
         }
         rules.update({key: bool(value) for key, value in switches.items() if value is not None})
+        if rules["federated"] and (rules["class_agnostic"] or len(rules["max_detections"]) > 1):
+            raise ValueError(
+                "the lvis protocol is by class, and has one cap on the detections of an image"
+            )
         vars(self).update(rules)
 
     def settings(self) -> dict[str, Any]:

@@ -176,10 +176,14 @@ class Result:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The protocol's rules, and `image_ids` and `classes`, which are None unless a subset."""
+        """The protocol's rules, `file_formats`, and for a subset, `image_ids` and `classes`."""
         images, classes = self._engine.joined.images, self._engine.joined.classes
         return {
             **self.protocol.settings(),
+            "file_formats": [
+                table.source.file_format
+                for table in (self._engine.joined.truth, self._engine.joined.detections)
+            ],
             "image_ids": list(images.catalog.ids) if images.is_subset else None,
             "classes": list(classes.catalog.shown()) if classes.is_subset else None,
         }

@@ -1,11 +1,11 @@
-"""COCO JSON: a data set of images, categories and annotations, or a list of results."""
+"""COCO and LVIS JSON: a data set of images, categories and annotations, or a list of results."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,10 +13,13 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
+from ioukit._data import files, layout
 from ioukit._data.catalog import Catalog, Column, as_keys, encode, within
-from ioukit._data.formats import json_files, json_list
-from ioukit._data.problems import DataError, Finding, counted, quoted, some
-from ioukit._data.tables import Detections, GroundTruth, Source
+from ioukit._data.formats import building, json_files, json_list
+from ioukit._data.problems import DataError, counted, quoted, some
+from ioukit._data.request import Request
+from ioukit._data.tables import Detections, Federation, GroundTruth, Source
+from ioukit._formulas.boxes import FORMATS
 
 Array = Any
 Id = int | float | str
@@ -28,11 +31,14 @@ class _Image(msgspec.Struct, gc=False):
     file_name: str | None = None
     width: float | None = None
     height: float | None = None
+    neg_category_ids: list[int] | None = None
+    not_exhaustive_category_ids: list[int] | None = None
 
 
 class _Category(msgspec.Struct, gc=False):
     id: Id
     name: str | int | None = None
+    frequency: Any = None
 
 
 class _Box(msgspec.Struct, gc=False):
@@ -45,6 +51,7 @@ class _Annotation(_Box, gc=False):
     id: Id | None = None
     area: float | None = None
     iscrowd: bool | None = False
+    ignore: Any = False
 
 
 class _Result(_Box, gc=False):
@@ -66,7 +73,9 @@ def _boxes(records: Sequence[_Box]) -> Array:
     return np.fromiter(numbers, np.float64, 4 * len(records)).reshape(-1, 4)
 
 
-def _catalog(path: Path, key: str, entries: Sequence[Any], name: str) -> tuple[Catalog, list[Any]]:
+def _catalog(
+    path: Path | str, key: str, entries: Sequence[Any], name: str
+) -> tuple[Catalog, list[Any]]:
     """The declared images or categories. An entry may repeat, but an id may mean one thing only."""
     by_id: dict[Any, Any] = {}
     for entry in entries:
@@ -85,12 +94,12 @@ def _catalog(path: Path, key: str, entries: Sequence[Any], name: str) -> tuple[C
 
 
 def _references(
-    path: Path, data: _DataSet[Any]
-) -> tuple[Column, Column, Array | None, list[Finding]]:
-    """Each annotation's image and class, the image sizes, and findings."""
+    path: Path | str, data: _DataSet[Any], request: Request
+) -> tuple[Column, Column, Array | None]:
+    """Each annotation's image and class, and the image sizes."""
     image = encode(_field(data.annotations, "image_id"), f"{path}: image ids")
     label = encode(_field(data.annotations, "category_id"), f"{path}: category ids")
-    sizes, findings = None, []
+    sizes = None
     if data.images:
         catalog, entries = _catalog(path, "images", data.images, "file_name")
         image, missing = within(image, catalog)
@@ -109,8 +118,8 @@ def _references(
                 f"{path} uses category ids that its categories do not list: {some(missing)}. They "
                 "count as classes."
             )
-            findings.append(Finding("undeclared_class", message))
-    return image, label, sizes, findings
+            request.note("undeclared_class", message)
+    return image, label, sizes
 
 
 def _is_data_set(content: Any) -> bool:
@@ -126,23 +135,47 @@ def _not_coco(path: Path, content: Any, needs: str) -> DataError:
     return DataError(f"{path} is not a COCO file: it needs {needs}, but has {found}")
 
 
-def read_ground_truth(path: Path) -> GroundTruth:
-    raw = path.read_bytes()
-    data = json_files.quickly(raw, _DataSet[_Annotation])
-    if data is None:
-        content = json_files.parse(path, raw)
-        if isinstance(content, list):
-            raise DataError(
-                f"{path} holds a list, as detections do, but ground truth is an object with "
-                "images and "
-                "annotations. Are the files swapped? The ground truth comes first"
-            )
-        if not _is_data_set(content):
-            raise _not_coco(path, content, "'images' and 'annotations'")
-        data = json_files.convert(path, content, _DataSet[_Annotation], "COCO ground truth")
-    del raw
+def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation | None:
+    if not data.images or data.images[0].neg_category_ids is None:
+        return None
+    image_of: dict[Any, int]
+    image_of, label_of = (dict(zip(c.catalog.ids, itertools.count())) for c in (image, label))
+
+    def pairs(name: str) -> Array:
+        listed = [
+            (image_of[entry.id], label_of[key])
+            for entry in data.images or ()
+            for key in getattr(entry, name) or ()
+            if key in label_of
+        ]
+        return np.array(listed, np.intp).reshape(-1, 2)
+
+    frequency = {entry.id: entry.frequency for entry in data.categories or ()}
+    return Federation(
+        pairs("neg_category_ids"),
+        pairs("not_exhaustive_category_ids"),
+        np.array([str(frequency.get(key)) for key in label_of], str),
+    )
+
+
+def _data_set(path: Path) -> _DataSet[_Annotation]:
+    raw = files.read_bytes(path, files.MOST_BYTES)
+    if data := json_files.quickly(raw, _DataSet[_Annotation]):
+        return data
+    content = json_files.parse(path, raw, or_lines=True)
+    if isinstance(content, list):
+        raise DataError(
+            f"{path} holds a list, as detections do, but ground truth is an object with images and "
+            "annotations. Are the files swapped? The ground truth comes first"
+        )
+    if not _is_data_set(content):
+        raise _not_coco(path, content, "'images' and 'annotations'")
+    return json_files.convert(path, content, _DataSet[_Annotation], "COCO ground truth")
+
+
+def ground_truth_of(path: Path | str, data: _DataSet[_Annotation], request: Request) -> GroundTruth:
     records = data.annotations
-    image, label, sizes, findings = _references(path, data)
+    image, label, sizes = _references(path, data, request)
     ids = _field(records, "id")
     if len(set(ids)) < len(ids) and (
         repeated := [key for key, n in Counter(ids).items() if n > 1 and key is not None]
@@ -152,18 +185,23 @@ def read_ground_truth(path: Path) -> GroundTruth:
             "annotation "
             "counts here, where pycocotools would give a wrong score."
         )
-        findings.append(Finding("duplicate_annotation_ids", message))
-    table = GroundTruth(
+        request.note("duplicate_annotation_ids", message)
+    federation = _federation(data, image, label)
+    return building.table(
+        request,
+        Source(str(path), "lvis" if federation else "coco"),
+        lambda row: f"{path}, annotations[{row}]",
         _boxes(records),
         label,
         image,
-        fmt="xywh",
+        "xywh",
+        sizes=sizes,
         crowd=np.array(_field(records, "iscrowd"), bool),
         areas=np.array(_field(records, "area"), np.float64),
-        _source=Source(str(path), "coco", tuple(findings)),
-        _locate=lambda row: f"{path}, annotations[{row}]",
-    )
-    return table.changed(sizes=sizes)
+        ignore=[bool(r.ignore) for r in records]
+        if federation
+        else None,  # pycocotools does not read it.
+    ).changed(federation=federation)
 
 
 def _result_columns(records: Sequence[_Result]) -> list[Array]:
@@ -181,7 +219,9 @@ def _whole_results(path: Path) -> _DataSet[_Result] | list[_Result]:
     data = json_files.quickly(raw, _DataSet[_Result] | list[_Result])
     if data is not None:
         return data
-    content = json_files.parse(path, raw)
+    if lines := json_files.quick_lines(raw, _Result):
+        return lines
+    content = json_files.parse(path, raw, or_lines=True)
     if not isinstance(content, list) and not _is_data_set(content):
         raise _not_coco(
             path, content, "a list of results with image_id, category_id, bbox and score"
@@ -200,24 +240,42 @@ def _whole_results(path: Path) -> _DataSet[_Result] | list[_Result]:
     return json_files.convert(path, content, kind, "COCO results")
 
 
-def read_detections(path: Path, meanwhile: Callable[[], object]) -> Detections:
-    columns = json_list.read_columns(path, _piece_columns, meanwhile)
-    findings: list[Finding] = []
+def _detections(path: Path, request: Request) -> Detections:
+    files.check_size(path, path.stat().st_size)
+    columns = json_list.read_columns(path, _piece_columns, request.meanwhile)
     sizes, record = None, "record {}"
     if columns is None:
         data = _whole_results(path)
         columns = _result_columns(data if isinstance(data, list) else data.annotations)
         if not isinstance(data, list):
-            columns[0], columns[1], sizes, findings = _references(path, data)
+            columns[0], columns[1], sizes = _references(path, data, request)
             record = "annotations[{}]"
     image, label, boxes, scores = columns
-    table = Detections(
+    # Scripts often save results in another layout, so the options for this side are heeded.
+    fmt = (
+        request.fmt
+        if request.fmt and "fmt" not in request.for_both and FORMATS[request.fmt].columns == 4
+        else "xywh"
+    )
+    normalized = bool(request.normalized) and layout.is_normalized(boxes, request)
+    source = Source(str(path), "coco")
+    return building.table(
+        request,
+        source,
+        lambda row: f"{path}, {record.format(row)}",
         boxes,
         label,
         image,
+        fmt,
+        normalized,
+        sizes,
         scores=scores,
-        fmt="xywh",
-        _source=Source(str(path), "coco", tuple(findings)),
-        _locate=lambda row: f"{path}, {record.format(row)}",
     )
-    return table.changed(sizes=sizes)
+
+
+def read(path: Path, paths: list[str], request: Request) -> GroundTruth | Detections:
+    return (
+        _detections(path, request)
+        if request.scored
+        else ground_truth_of(path, _data_set(path), request)
+    )

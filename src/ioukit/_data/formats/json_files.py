@@ -12,11 +12,18 @@ import msgspec
 from ioukit._data.problems import DataError
 
 
-def parse(path: Path, content: bytes) -> Any:
+def parse(path: Path, content: bytes, or_lines: bool = False) -> Any:
     """Plain Python values. Unlike msgspec, this accepts the NaN that Python programs write."""
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
+        if or_lines and error.msg == "Extra data":
+            lines = enumerate(error.doc.split("\n"), 1)
+            return [
+                parse(Path(f"{path}, line {number},"), line.encode(errors="replace"))
+                for number, line in lines
+                if line.strip()
+            ]
         cut_off = error.pos >= len(error.doc.rstrip()) - 1 or error.msg.startswith("Unterminated")
         cause = "it ends early, so it was probably cut off" if cut_off else error.msg.lower()
         place = f"line {error.lineno}, column {error.colno}"
@@ -42,6 +49,16 @@ def quickly(content: bytes | bytearray, kind: Any) -> Any | None:
             content.removeprefix(codecs.BOM_UTF8) if content[:1] == b"\xef" else content,
             type=kind,
             strict=False,
+        )
+    except (ValueError, RecursionError):
+        return None
+
+
+def quick_lines(content: bytes, kind: Any) -> list[Any] | None:
+    """Like `quickly`, for JSON Lines."""
+    try:
+        return msgspec.json.Decoder(kind, strict=False).decode_lines(
+            content.removeprefix(codecs.BOM_UTF8)
         )
     except (ValueError, RecursionError):
         return None

@@ -1,0 +1,95 @@
+"""CVAT's XML, for images and for video."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from ioukit._data import files
+from ioukit._data.catalog import Catalog, Key, loose
+from ioukit._data.formats import building, xml_files
+from ioukit._data.formats.lines import number_or_none
+from ioukit._data.problems import DataError, quoted
+from ioukit._data.request import Request
+from ioukit._data.tables import GroundTruth, Source
+
+
+def _add(
+    shapes: building.Shapes,
+    turns: list[float],
+    image: int,
+    label: str | None,
+    shape: Element,
+    where: str,
+) -> None:
+    box: list[object]
+    if shape.tag == "box":
+        box = [shape.get(edge) for edge in ("xtl", "ytl", "xbr", "ybr")]
+    elif shape.tag == "polygon":
+        try:
+            box = [
+                *building.extent(
+                    [
+                        np.array(point.split(","), float).reshape(2)
+                        for point in shape.get("points", "").split(";")
+                    ]
+                )
+            ]
+        except ValueError:
+            raise DataError(
+                f"{where}: the points {quoted(shape.get('points'))} must be x,y;x,y;..."
+            ) from None
+        shapes.others["polygons read as their enclosing box"] += 1
+    else:
+        shapes.others[f"{shape.tag} left out"] += 1
+        return
+    shapes.add(image, label, box, lambda: where)
+    turn = number_or_none(shape.get("rotation", "0"))
+    turns.append(np.nan if turn is None else turn)
+
+
+def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
+    root = xml_files.parse(path, "annotations", files.MOST_BYTES)
+    shapes, images = (
+        building.Shapes(request, Source(str(path), "cvat", omits_empty_images=True)),
+        root.findall("image"),
+    )
+    turns: list[float] = []
+    index_of: dict[Key, int] = {}
+    for entry in images:
+        name = entry.get("name") or entry.get("id", "")
+        if name in index_of:
+            raise DataError(f"{path} has two images named {quoted(name)}")
+        index_of[name] = shapes.add_image(entry.get("width"), entry.get("height"))
+        for shape in entry:
+            _add(shapes, turns, index_of[name], shape.get("label"), shape, f"{path}, image {name}")
+    frames = list(index_of)
+    size = root.findtext(".//original_size/width"), root.findtext(".//original_size/height")
+    for track in root.findall("track"):
+        for shape in (
+            shape for shape in track if shape.get("outside") != "1" and shape.tag != "attribute"
+        ):
+            frame = loose(shape.get("frame", ""))
+            frame = frames[frame] if isinstance(frame, int) and frame < len(frames) else frame
+            if frame not in index_of:
+                index_of[frame] = shapes.add_image(*size)
+            _add(
+                shapes, turns, index_of[frame], track.get("label"), shape, f"{path}, frame {frame}"
+            )
+    fmt = "xyxy"
+    if any(turns):  # Degrees, clockwise about the centre.
+        corners, fmt = np.array(shapes.boxes), "cxcywh_deg_cw"
+        shapes.boxes = np.c_[
+            (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2], turns
+        ].tolist()
+    classes = [
+        name
+        for label in root.iterfind(".//labels/label")
+        if (name := (label.findtext("name") or "").strip())
+    ]
+    catalog = Catalog(
+        list(index_of), list(map(str, index_of)) if images else None, declared=bool(images)
+    )
+    return shapes.table(catalog, [f"{path}, image {name}" for name in index_of], classes, fmt)

@@ -1,0 +1,54 @@
+"""MOTChallenge text: frame, track, x, y, width, height, and a score or a flag."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ioukit._data.catalog import Catalog, Column
+from ioukit._data.formats import building
+from ioukit._data.formats.lines import Row, number_or_none, read_lines, word_first
+from ioukit._data.problems import DataError
+from ioukit._data.request import Request
+from ioukit._data.tables import Source
+
+
+def fits(row: list[str]) -> bool:
+    numbers = [number for field in row if (number := number_or_none(field)) is not None]
+    return (
+        7 <= len(row) == len(numbers) <= 10
+        and numbers[0] % 1 == numbers[1] % 1 == 0
+        and max(numbers[2:6]) > 4
+    )
+
+
+def file_in(folder: Path, request: Request) -> Path | None:
+    """This side's file, if the folder is a sequence."""
+    places = folder / request.side / f"{request.side}.txt", folder / f"{request.side}.txt"
+    return next((place for place in places if place.is_file()), None)
+
+
+def _parse(row: list[str]) -> Row | None:
+    return word_first([*row, "1"][:7], 6) if len(row) >= 6 else None
+
+
+def read(path: Path, paths: list[str], request: Request) -> Any:
+    words, numbers, _, locate = read_lines(
+        paths, 6, "a frame, a track, 4 numbers and a score or flag", request, _parse, plain=False
+    )
+    frames = building.numbered(words)
+    if not building.is_numbered(frames):
+        row = next(
+            row
+            for row, word in enumerate(words.values())
+            if not word.removesuffix(".0").isdecimal() or len(word) > 9
+        )
+        raise DataError(f"{locate(row)}: the frame must be a whole number")
+    labels = Column(np.zeros(len(numbers), np.int32), Catalog(["person"]))
+    column = {"scores": numbers[:, 5]} if request.scored else {"ignore": numbers[:, 5] == 0}
+    source = Source(str(path), "mot", omits_empty_images=True)
+    return building.table(
+        request, source, locate, numbers[:, 1:5], labels, frames, "xywh", **column
+    )
