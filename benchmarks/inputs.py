@@ -33,6 +33,14 @@ def candidates(count, extent=640, per_object=10, seed=0, sides=(16, 160)):
     return near(objects[rng.integers(len(objects), size=count)]), scores.astype("float32")
 
 
+def turned(corners, seed=0):
+    """xyxy boxes as cxcywh_deg_cw, at random angles."""
+    angle = np.random.default_rng(seed).uniform(-90, 90, (len(corners), 1))
+    return np.hstack(
+        [(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2], angle]
+    )
+
+
 @functools.cache
 def scene(images=5000, classes=80, objects=7.4, detections=100, seed=0):
     """Columns for a data set; by default of COCO val2017's size. Boxes are xywh."""

@@ -52,9 +52,11 @@ def yolo_line(label, x1, y1, x2, y2, *score):
 
 
 def voc_file(image, objects):
-    entry = "<object><name>{}</name><difficult>0</difficult><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    edges = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    entry = f"<object><name>{{}}</name><difficult>0</difficult><bndbox>{edges}</bndbox></object>"
     size = "<size><width>{}</width><height>{}</height><depth>3</depth></size>".format(*SIZE)
-    return f"<annotation><filename>{image}.jpg</filename>{size}{''.join(entry.format(NAMES[k], *box) for k, *box in objects)}</annotation>"
+    entries = "".join(entry.format(NAMES[k], *box) for k, *box in objects)
+    return f"<annotation><filename>{image}.jpg</filename>{size}{entries}</annotation>"
 
 
 def labelme_file(_, objects):

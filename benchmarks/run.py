@@ -10,13 +10,13 @@ import harness
 
 import ioukit
 
-SUITES = ["overlap", "losses", "detection", "evaluation", "readers", "startup"]
+SUITES = ["overlap", "losses", "detection", "rotated", "evaluation", "readers", "startup"]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [
-    "numpy", "numba", "torch", "triton", "jax", "torchvision", "powerboxes",
-    "cython_bbox", "fastbbox",
-    "supervision", "lsnms", "opencv-python-headless", "shapely", "ensemble-boxes", "scipy", "globox",
-    "ultrafast-pycocotools", "hotcoco", "faster-coco-eval", "pycocotools",
+    "numpy", "numba", "scipy", "torch", "triton", "jax", "torchvision", "powerboxes",
+    "cython_bbox", "fastbbox", "supervision", "lsnms", "opencv-python-headless", "shapely",
+    "ensemble-boxes", "globox", "ultrafast-pycocotools", "hotcoco", "faster-coco-eval",
+    "pycocotools", "torchmetrics",
 ]  # fmt: skip
 
 

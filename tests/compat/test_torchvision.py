@@ -58,3 +58,20 @@ def test_nms_even_on_the_threshold_and_on_bad_boxes(threshold):
     assert torch.equal(ours.nms(a, scores, threshold), theirs.nms(a, scores, threshold))
     arguments = a[5:], scores[5:], labels[5:], threshold
     assert torch.equal(ours.batched_nms(*arguments), theirs.batched_nms(*arguments))
+
+
+def test_rotated_formats():
+    turned = torch.cat([boxes(1, torch.float64), torch.linspace(-170, 170, 12)[:, None]], 1)
+    names = ["cxcywhr", "xywhr", "xyxyxyxy"]
+    for source in names:
+        a = theirs.box_convert(turned, "cxcywhr", source)
+        for to in names:
+            torch.testing.assert_close(
+                ours.box_convert(a, source, to), theirs.box_convert(a, source, to)
+            )
+        torch.testing.assert_close(
+            ours.box_iou(a[:6], a[6:], source).float(),
+            theirs.box_iou(a[:6], a[6:], source).float(),
+            atol=1e-4,
+            rtol=0,
+        )

@@ -69,6 +69,7 @@ def test_reductions(weight, options):
 
 def test_a_mean_over_nothing_is_zero():
     assert ik.iou_loss([], [], reduction="mean") == 0
+    assert ik.iou_loss([[np.nan] * 4], TARGET[:1], reduction="mean", normalizer=0) == 0
     loss, grad = ik.iou_loss_and_grad(PRED, TARGET, weight=np.zeros(21), reduction="mean")
     assert loss == 0
     assert not grad.any()

@@ -98,6 +98,9 @@ def test_cases_that_other_tools_get_wrong(either_route):
     assert (m.rows.tolist(), m.cols.tolist(), m.values.round(3).tolist()) == ([0], [0], [0.379])
     assert len(ik.match(at(0, 5), at(1, -3), iou_threshold=0.3).rows) == 2
     assert len(ik.match(at(0, 5), at(1, -3), iou_threshold=0.3, method="greedy").rows) == 1
+    assert ik.match(at(0, 0, 0), at(4, 0)).rows.tolist() == [0]
+    assert ik.match(at(0, 0, 0), at(0)).rows.tolist() == [0]
+    assert ik.match(at(4, 2), at(0, 0)).cols.tolist() == [0]
     assert ik.match(at(0, 0, 0), at(0, 0)).rows.tolist() == [0, 1]
 
 

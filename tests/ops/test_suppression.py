@@ -207,7 +207,7 @@ def test_results_come_back_in_the_callers_library(backend):
     ("function", "options", "message"),
     [
         (ik.nms, {"groups": [1]}, "one entry a box"),
-        (ik.nms, {"max_keep": -1}, "0 or more"),
+        (ik.nms, {"max_keep": -1}, "from 0 up"),
         (ik.soft_nms, {"sigma": 0}, "above 0"),
         (ik.soft_nms, {"scores": [1, -1]}, "at least 0"),
         (ik.fuse_boxes, {"weights": [1, 2]}, "sources"),

@@ -79,3 +79,11 @@ def test_image_coordinates_are_refused():
         ik.merge_tiles([[540, 100, 900, 200]], [1], [RIGHT])
     with pytest.raises(ValueError, match="tile_of_box"):
         ik.merge_tiles([[0, 0, 1, 1]], [1], [LEFT, RIGHT])
+
+
+def test_small_objects_on_either_side_of_a_seam_stay_apart():
+    windows = [[0, 0, 640, 640], [640, 0, 1280, 640]]
+    assert (
+        len(ik.merge_tiles([[634, 100, 638, 104], [2, 100, 6, 104]], [0.9, 0.8], windows).boxes)
+        == 2
+    )

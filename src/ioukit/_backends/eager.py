@@ -19,11 +19,14 @@ Array = Any
 
 
 class Library(NamedTuple):
-    """An array namespace, with the two things for which libraries share no name."""
+    """An array namespace, with the things for which libraries share no name."""
 
     xp: Any
     scalar_like: Callable[[float, Array], Array]
     stop_gradient: Callable[[Array], Array]
+    by_masks: bool = False
+    """Whether to part and join the columns of rotated boxes by masks. With slices and `stack`,
+    XLA computes a shared step anew for each of its users, in time exponential in the depth."""
 
 
 NUMPY = Library(np, lambda value, like: like.dtype.type(value), lambda x: x)
@@ -48,6 +51,7 @@ def _operations(library: Library, like: Array) -> Operations:
     return {
         "constant": lambda value: library.scalar_like(value, like),
         "tiny": lambda: library.scalar_like(float(xp.finfo(like.dtype).tiny), like),
+        "epsilon": lambda: library.scalar_like(float(xp.finfo(like.dtype).eps), like),
         "add": operator.add,
         "subtract": operator.sub,
         "multiply": operator.mul,
@@ -64,6 +68,12 @@ def _operations(library: Library, like: Array) -> Operations:
         "exp": xp.exp,
         "expm1": xp.expm1,
         "log": xp.log,
+        "sin": xp.sin,
+        "cos": xp.cos,
+        "rint": lambda x: xp.round(library.stop_gradient(x)),
+        "with_gradient_of": lambda x, same: (
+            library.stop_gradient(x) + (same - library.stop_gradient(same))
+        ),
         "ratio": ratio,
         "sqrt": sqrt,
         "atan2": atan2,
@@ -73,6 +83,22 @@ def _operations(library: Library, like: Array) -> Operations:
 
 def columns(boxes: Array) -> list[Array]:
     return [boxes[..., k] for k in range(boxes.shape[-1])]
+
+
+def _parted(library: Library, boxes: Array) -> list[Array]:
+    xp, count = library.xp, boxes.shape[-1]
+    if not library.by_masks or count == 4:
+        return columns(boxes)
+    return [xp.where(xp.arange(count) == k, boxes, 0).sum(-1) for k in range(count)]
+
+
+def _joined(library: Library, parts: Sequence[Array]) -> Array:
+    xp, joined = library.xp, parts[0][..., None]
+    if not library.by_masks or len(parts) == 4:
+        return xp.stack(parts, -1)
+    for k, part in enumerate(parts):
+        joined = xp.where(xp.arange(len(parts)) == k, part[..., None], joined)
+    return joined
 
 
 def apply(library: Library, program: Program, *inputs: Sequence[Array]) -> list[list[Array]]:
@@ -91,9 +117,9 @@ def paired(
     """The value and the three gradients of a `jobs.paired` program; None for those it lacks."""
     scalars = [library.scalar_like(number, a) for number in numbers]
     values, *box_grads, weight_grad, _ = apply(
-        library, program, columns(a), columns(b), [weight], scalars
+        library, program, _parted(library, a), _parted(library, b), [weight], scalars
     )
-    stacked = [library.xp.stack(grad, -1) if grad else None for grad in box_grads]
+    stacked = [_joined(library, grad) if grad else None for grad in box_grads]
     return [values[0], *stacked, weight_grad[0] if weight_grad else None]
 
 
@@ -115,10 +141,10 @@ def reduced(
 
 
 def matrix(library: Library, staged: Staged, job: Job, a: Array, b: Array) -> Array:
-    first = apply(library, staged.first, columns(a[..., :, None, :]))[0]
-    second = apply(library, staged.second, columns(b[..., None, :, :]))[0]
+    first = apply(library, staged.first, _parted(library, a[..., :, None, :]))[0]
+    second = apply(library, staged.second, _parted(library, b[..., None, :, :]))[0]
     return apply(library, staged.pair, first, second, [library.scalar_like(job.parameter, a)])[0][0]
 
 
 def convert(library: Library, program: Program, boxes: Array) -> Array:
-    return library.xp.stack(apply(library, program, columns(boxes))[0], -1)
+    return _joined(library, apply(library, program, _parted(library, boxes))[0])

@@ -13,7 +13,7 @@ from ioukit._backends import eager
 from ioukit._cli.console import OUTPUT, check_outputs
 from ioukit._evaluation.summary import text_table
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.measures import MEASURES
 from ioukit._ops.checks import fault, first_invalid
 from ioukit._ops.options import box_format, job_for
@@ -46,14 +46,14 @@ def _computed(measure: str, form: str, a: Array, b: Array, fmt: str) -> list[flo
 
 
 def _corners(box: Array, fmt: str) -> Array:
-    return eager.convert(eager.NUMPY, jobs.conversion(fmt, "xyxy"), box[0])
+    return eager.convert(eager.NUMPY, jobs.conversion(fmt, "quad"), box[0]).reshape(4, 2)
 
 
 @click.command(
     context_settings={"ignore_unknown_options": True},  # A box may start with a minus sign.
     epilog=(
         "\b\nExamples:\n  ioukit iou 0,0,2,2 1,1,3,3\n  ioukit iou 10,10,40,20 20,15,40,30 --fmt "
-        "xywh --plot pair.png"
+        "xywh --plot pair.png\n  ioukit iou 0,0,8,2,30 2,1,6,2,0 --fmt cxcywh_deg_cw"
     ),
 )
 @click.argument("pred", metavar="BOX")
@@ -65,7 +65,11 @@ def iou(pred: str, target: str, fmt: str, plot: Path | None) -> None:
     box_format(fmt, "--fmt", paired=True)
     check_outputs([plot])
     a, b = _box("the first box", pred, fmt), _box("the second box", target, fmt)
-    values = {name: _computed(name, "measure", a, b, fmt)[0] for name in MEASURES}
+    values = {
+        name: _computed(name, "measure", a, b, fmt)[0]
+        for name, known in MEASURES.items()
+        if known.rotated or fmt not in ROTATED
+    }
     rows = [
         [
             "measure",
@@ -83,5 +87,7 @@ def iou(pred: str, target: str, fmt: str, plot: Path | None) -> None:
         from ioukit._report import plots
 
         title = "   ".join(f"{name} {value:.3f}" for name, value in list(values.items())[:5])
-        plots.save(plots.pair_figure(_corners(a, fmt), _corners(b, fmt), title), plot)
+        plots.save(
+            plots.pair_figure(_corners(a, fmt), _corners(b, fmt), title, fmt in ROTATED), plot
+        )
     click.echo(text_table(rows))

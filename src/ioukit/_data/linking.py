@@ -58,7 +58,7 @@ def by_name(
 
 
 def first_found(links: Array, otherwise: Array) -> Array:
-    return np.where(links >= 0, links, otherwise).astype(np.int32)
+    return np.asarray(np.where(links >= 0, links, otherwise), np.int32)
 
 
 def _most_complete(*ways: Callable[[], Array]) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from ioukit._data.catalog import Catalog, Column, Key, as_keys, encode, within
 from ioukit._data.problems import DataError, Finding, counted, some
 from ioukit._ops.checks import fault, first_invalid, with_columns
+from ioukit._ops.host import quad_areas
 from ioukit._ops.libraries import on_numpy, to_numpy
 from ioukit._ops.options import box_format
 
@@ -165,6 +166,8 @@ class Table:
 
     def box_areas(self) -> Array:
         boxes = self.boxes
+        if self.fmt == "quad":
+            return quad_areas(boxes)
         if self.fmt == "xyxy":
             return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
         return boxes[:, 2] * boxes[:, 3]

@@ -15,7 +15,9 @@ from ioukit._data.tables import Detections, GroundTruth
 from ioukit._evaluation.metrics import metric_arrays, overall
 from ioukit._evaluation.protocols import Protocol, default_for
 from ioukit._evaluation.result import Result
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.measures import MEASURES
+from ioukit._ops.options import check_defined
 
 
 def evaluate(
@@ -54,8 +56,15 @@ def evaluate(
     return score(join(truth, found, image_ids, classes, rules.class_agnostic), rules)
 
 
-def _check_units(joined: Joined, protocol: Protocol) -> None:
-    """Stretching an axis changes no ratio of areas, but it changes all else."""
+def _check_rules(joined: Joined, protocol: Protocol) -> None:
+    for table in (joined.truth, joined.detections):
+        check_defined(protocol.measure.name, table.fmt)
+        if protocol.pixel_inclusive and table.fmt in ROTATED:
+            raise DataError(
+                f"{table.source.name} has rotated boxes, which have no extra pixel to count: use "
+                "the dota or coco protocol"
+            )
+    # Stretching an axis changes no ratio of areas, but it changes all else.
     if joined.truth.normalized and (
         protocol.pixel_inclusive or not MEASURES[protocol.measure.name].areas_only
     ):
@@ -72,7 +81,7 @@ def score(joined: Joined, protocol: Protocol) -> Result:
     from ioukit._evaluation.engine import Engine
     from ioukit._evaluation.findings import findings_of
 
-    _check_units(joined, protocol)
+    _check_rules(joined, protocol)
     logging.getLogger("ioukit").debug("Matching")
     engine = Engine(joined, protocol)
     metrics = {name: overall(values) for name, values in metric_arrays(engine).items()}

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ioukit._formulas.primitives import CONDITIONS, ZERO, Expr, equal, ratio, square, where
+from ioukit._formulas.primitives import (
+    CONDITIONS,
+    ZERO,
+    Expr,
+    cos,
+    equal,
+    ratio,
+    sin,
+    square,
+    where,
+)
 from ioukit._formulas.program import in_order
 
 Shares = tuple[Expr | None, ...]
@@ -43,6 +53,10 @@ _RULES: dict[str, Callable[..., Shares]] = {
     "exp": lambda g, result, x: (g * result,),
     "expm1": lambda g, result, x: (g * (result + 1),),
     "log": lambda g, _, x: (ratio(g, x),),
+    "sin": lambda g, _, x: (g * cos(x),),
+    "cos": lambda g, _, x: (-(g * sin(x)),),
+    "rint": lambda g, _, x: (None,),
+    "with_gradient_of": lambda g, _, value, equivalent: (None, g),
     "stop_gradient": lambda g, _, x: (None,),
 }
 

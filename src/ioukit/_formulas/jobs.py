@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ioukit._formulas import loss
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.gradient import gradient
 from ioukit._formulas.measures import MEASURES
-from ioukit._formulas.pair import pair_of, reference_pair_of
+from ioukit._formulas.pair import Pair, pair_of, reference_pair_of
 from ioukit._formulas.primitives import (
     ZERO,
     Expr,
@@ -26,6 +26,8 @@ from ioukit._formulas.primitives import (
     where,
 )
 from ioukit._formulas.program import Program, record, terms_of
+from ioukit._formulas.rotated_pair import RotatedPair
+from ioukit._formulas.shapes import Box
 
 
 class Variant(NamedTuple):
@@ -52,12 +54,23 @@ Wanted = tuple[bool, bool, bool]
 NO_GRADIENT: Wanted = (False, False, False)
 
 
+def _pair(
+    fmt: str, a: Sequence[Expr], b: Sequence[Expr], tame: bool = False, apart: bool = False
+) -> Pair:
+    first, second = (
+        shape if tame else shape.collapsed() for shape in map(FORMATS[fmt].box, (a, b))
+    )
+    return (
+        RotatedPair(first, second, apart)
+        if fmt in ROTATED
+        else pair_of(first.upright(), second.upright())
+    )
+
+
 def _measure(
     variant: Variant, a: Sequence[Expr], b: Sequence[Expr], parameter: Expr, tame: bool = False
 ) -> Expr:
-    first, second = FORMATS[variant.fmt].box(a), FORMATS[variant.fmt].box(b)
-    pair = pair_of(first, second) if tame else pair_of(first.collapsed(), second.collapsed())
-    return MEASURES[variant.measure].of(pair, parameter)
+    return MEASURES[variant.measure].of(_pair(variant.fmt, a, b, tame), parameter)
 
 
 def _value(
@@ -111,8 +124,11 @@ def wild(fmt: str) -> Program:
     """(a, b) -> ([whether either box is flat, inverted or not finite])"""
     inputs = [placeholders(FORMATS[fmt].columns) for _ in range(2)]
     a, b = (FORMATS[fmt].box(numbers) for numbers in inputs)
-    least = minimum(minimum(a.x.size, a.y.size), minimum(b.x.size, b.y.size))
-    return record(inputs, [[~(least + nan_unless_finite(sum(inputs[0] + inputs[1], ZERO)) > 0)]])
+    least = minimum(minimum(*a.sizes()), minimum(*b.sizes()))
+    flagged = ~(least + nan_unless_finite(sum(inputs[0] + inputs[1], ZERO)) > 0)
+    return record(
+        inputs, [[flagged | a.is_malformed() | b.is_malformed() if fmt == "quad" else flagged]]
+    )
 
 
 class Staged(NamedTuple):
@@ -126,18 +142,40 @@ class Staged(NamedTuple):
     """(terms of a, terms of b, [parameter]) -> ([value])"""
 
 
+def _stages(
+    fmt: str, a: Sequence[Expr], b: Sequence[Expr], numbers: Sequence[Expr], results: Sequence[Expr]
+) -> list[Program]:
+    terms_a, terms_b = terms_of(a, results), terms_of(b, results)
+    return [
+        record([a], [terms_a, [FORMATS[fmt].is_invalid(a)]]),
+        record([b], [terms_b, [FORMATS[fmt].is_invalid(b)]]),
+        *(record([terms_a, terms_b, numbers], [[result]]) for result in results),
+    ]
+
+
 @functools.cache
 def staged(variant: Variant, exceeding: bool = False) -> Staged:
     """With `exceeding`, `pair` takes [parameter, threshold] and says if the value is above that."""
-    fmt = FORMATS[variant.fmt]
-    a, b, numbers = (placeholders(size) for size in (fmt.columns, fmt.columns, 1 + exceeding))
+    columns = FORMATS[variant.fmt].columns
+    a, b, numbers = (placeholders(size) for size in (columns, columns, 1 + exceeding))
     value = _measure(variant, a, b, numbers[0]) + (nan_unless_finite(*a) + nan_unless_finite(*b))
-    terms_a, terms_b = terms_of(a, [value]), terms_of(b, [value])
     return Staged(
-        record([a], [terms_a, [fmt.is_invalid(a)]]),
-        record([b], [terms_b, [fmt.is_invalid(b)]]),
-        record([terms_a, terms_b, numbers], [[value > numbers[1] if exceeding else value]]),
+        *_stages(variant.fmt, a, b, numbers, [value > numbers[1] if exceeding else value])
     )
+
+
+@functools.cache
+def staged_with_shortcut(variant: Variant) -> list[Program]:
+    """`staged` for rotated boxes, then two more programs like its last: whether the boxes may
+    meet, and the value if they do not.
+    """
+    columns = FORMATS[variant.fmt].columns
+    a, b, numbers = (placeholders(size) for size in (columns, columns, 1))
+    near, far = _pair(variant.fmt, a, b), _pair(variant.fmt, a, b, apart=True)
+    assert isinstance(near, RotatedPair)
+    spoilt = nan_unless_finite(*a) + nan_unless_finite(*b)
+    value, apart = (MEASURES[variant.measure].of(pair, numbers[0]) + spoilt for pair in (near, far))
+    return _stages(variant.fmt, a, b, numbers, [value, near.may_meet, apart])
 
 
 @functools.cache
@@ -177,7 +215,7 @@ def bounds(fmt: str) -> Program:
     """(box, a `Reach` and the relative rounding to allow for) -> (an xyxy rectangle)"""
     inputs = [placeholders(FORMATS[fmt].columns), placeholders(5)]
     box, (per_size, per_diagonal, fixed, flat, rounding) = (
-        FORMATS[fmt].box(inputs[0]).collapsed(),
+        FORMATS[fmt].box(inputs[0]).collapsed().upright(),
         inputs[1],
     )
     least = maximum(per_diagonal * (box.x.size + box.y.size), fixed)  # The sum bounds the diagonal.
@@ -185,7 +223,7 @@ def bounds(fmt: str) -> Program:
     lows, highs = [], []
     for span in box:
         centre, half = (
-            span.origin + 0.5 * (span.low + span.high),
+            span.centre(),
             maximum(per_size * span.size, least),
         )
         half += rounding * (absolute(centre) + span.size + half) + nan_unless_finite(*inputs[0])
@@ -212,7 +250,9 @@ def scoring(measure: str, detection_fmt: str, truth_fmt: str) -> Program:
     found_format, true_format = FORMATS[detection_fmt], FORMATS[truth_fmt]
     inputs = [placeholders(size) for size in (found_format.columns, true_format.columns, 3)]
     found, true, (crowd, pixel, parameter) = inputs
-    pair = reference_pair_of(found_format.box(found), true_format.box(true), pixel)
+    a, b = found_format.box(found), true_format.box(true)
+    upright = isinstance(a, Box) and isinstance(b, Box)
+    pair = reference_pair_of(a.upright(), b.upright(), pixel) if upright else RotatedPair(a, b)
     definition, inside = MEASURES[measure], MEASURES["iof"].of(pair, parameter)
     in_crowd = where(inside > 0, inside, definition.lowest)
     return record(inputs, [[where(crowd > 0, in_crowd, definition.of(pair, parameter))]])
@@ -223,7 +263,8 @@ def conversion(from_fmt: str, to_fmt: str) -> Program:
     """(box) -> (box, [invalid])"""
     source = FORMATS[from_fmt]
     box = placeholders(source.columns)
-    result = box if from_fmt == to_fmt else FORMATS[to_fmt].numbers(source.box(box))
+    encode = FORMATS[to_fmt].numbers
+    result = encode(source.box(box)) if encode and from_fmt != to_fmt else box
     return record([box], [result, [source.is_invalid(box)]])
 
 
@@ -231,4 +272,11 @@ def conversion(from_fmt: str, to_fmt: str) -> Program:
 def malformed(fmt: str) -> Program:
     """(box) -> ([whether its finite numbers describe no box])"""
     box = placeholders(FORMATS[fmt].columns)
-    return record([box], [[FORMATS[fmt].is_malformed(box)]])
+    return record([box], [[FORMATS[fmt].box(box).is_malformed()]])
+
+
+@functools.cache
+def quad_area() -> Program:
+    """(quad) -> ([area])"""
+    quad = placeholders(8)
+    return record([quad], [[FORMATS["quad"].box(quad).quad().area()]])

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ioukit._formulas.boxes import Box, Span
 from ioukit._formulas.primitives import (
     TINY,
+    ZERO,
     Expr,
     equal,
     exp,
@@ -19,6 +19,7 @@ from ioukit._formulas.primitives import (
     stop_gradient,
     where,
 )
+from ioukit._formulas.shapes import Shape
 
 
 def log_loss(value: Expr, lowest: float) -> Expr:
@@ -33,16 +34,18 @@ def focal_factor(iou: Expr, gamma: Expr) -> Expr:
     return where(frozen > 0, exp(gamma * log(maximum(frozen, TINY))), 0)
 
 
-def inversion_penalty(pred: Box, target: Box) -> Expr:
+def inversion_penalty(pred: Shape, target: Shape) -> Expr:
     """Zero for a valid prediction. Its slope opens an inverted or flat one."""
 
-    def depth(own: Span, other: Span) -> Expr:
+    def depth(own: Expr, other: Expr) -> Expr:
         # The full slope at size 0, where a tie would give half, is what opens a point.
-        closed = (own.size < 0) | (equal(own.size, 0) & (other.size > 0))
-        return where(closed, -own.size, 0)
+        closed = (own < 0) | (equal(own, 0) & (other > 0))
+        return where(closed, -own, 0)
 
-    diagonal = sqrt(square(target.x.size) + square(target.y.size))
-    return ratio(depth(pred.x, target.x) + depth(pred.y, target.y), diagonal)
+    width, height = target.sizes()
+    return ratio(
+        sum(map(depth, pred.sizes(), (width, height)), ZERO), sqrt(square(width) + square(height))
+    )
 
 
 def frozen_if_unweighted(numbers: Sequence[Expr], weight: Expr) -> list[Expr]:

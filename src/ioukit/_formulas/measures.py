@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ioukit._formulas import reach as reaches
 from ioukit._formulas.pair import Axis, Pair
 from ioukit._formulas.primitives import (
-    ZERO,
     Expr,
     absolute,
     atan2,
@@ -34,6 +33,8 @@ class Definition(NamedTuple):
     """The bottom of its range. The top is 1."""
     reach: Callable[[float, float], reaches.Reach] = reaches.anywhere
     """From a value and the parameter to how far apart boxes that score as much can be."""
+    rotated: Callable[[float, float], reaches.Reach] | None = None
+    """The same for rotated boxes, if the measure is defined for them."""
     areas_only: bool = False
     """Whether it is made of ratios of areas, so that stretching an axis leaves it unchanged."""
     parameter: tuple[str, float] | None = None
@@ -96,18 +97,8 @@ def nwd(p: Pair, scale: Expr) -> Expr:
 
 def probiou(p: Pair) -> Expr:
     """One minus the Hellinger distance of the boxes as Gaussians (Llerena et al. 2021)."""
-    likeness, unlikeness, apart = [], [], ZERO
-    for axis in (p.x, p.y):
-        spread = square(axis.size_a) + square(axis.size_b)
-        likeness.append(ratio(2 * axis.size_a * axis.size_b, spread))
-        unlikeness.append(ratio(square(axis.size_a - axis.size_b), spread))
-        apart += 3 * ratio(square(axis.offset), spread)
-    shape = sqrt(likeness[0] * likeness[1])
-    return _hellinger(shape, unlikeness[0] + likeness[0] * unlikeness[1], apart)
-
-
-def _hellinger(shape: Expr, unlike: Expr, apart: Expr) -> Expr:
-    """1 - sqrt(1 - shape * exp(-apart)), given unlike = 1 - shape², with no cancellation."""
+    shape, unlike, apart = p.likeness()
+    # 1 - sqrt(1 - shape * exp(-apart)), arranged so that nothing cancels.
     distance = sqrt(ratio(unlike, 1 + shape) - shape * expm1(-apart))
     return ratio(shape * exp(-apart), 1 + distance)
 
@@ -123,14 +114,14 @@ def ios(p: Pair) -> Expr:
 
 
 MEASURES = {
-    "iou": Definition(iou, 0, reaches.of_iou, areas_only=True),
-    "giou": Definition(giou, -1, reaches.of_giou, areas_only=True),
-    "diou": Definition(diou, -1, reaches.of_diou),
+    "iou": Definition(iou, 0, reaches.of_iou, reaches.of_intersection, areas_only=True),
+    "giou": Definition(giou, -1, reaches.of_giou, reaches.of_intersection, areas_only=True),
+    "diou": Definition(diou, -1, reaches.of_diou, reaches.of_rotated_diou),
     "ciou": Definition(ciou, -1.5, reaches.of_diou),
     "eiou": Definition(eiou, -2.25, reaches.of_diou),
     "siou": Definition(siou, -2, reaches.of_siou),
     "nwd": Definition(nwd, 0, reaches.of_nwd, parameter=("scale", 12.8)),
-    "probiou": Definition(probiou, 0, reaches.of_probiou),
-    "iof": Definition(iof, 0, reaches.of_intersection, areas_only=True),
-    "ios": Definition(ios, 0, reaches.of_intersection, areas_only=True),
+    "probiou": Definition(probiou, 0, reaches.of_probiou, reaches.of_rotated_probiou),
+    "iof": Definition(iof, 0, reaches.of_intersection, reaches.of_intersection, areas_only=True),
+    "ios": Definition(ios, 0, reaches.of_intersection, reaches.of_intersection, areas_only=True),
 }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ioukit._formulas.boxes import Box, Span
-from ioukit._formulas.primitives import ZERO, Expr, maximum, minimum, ratio, square
+from typing import NamedTuple
+
+from ioukit._formulas.primitives import ZERO, Expr, maximum, minimum, ratio, sqrt, square
+from ioukit._formulas.shapes import Box, Span
 
 
 class Axis:
@@ -17,18 +19,38 @@ class Axis:
         self.offset = 0.5 * ((a.low - b.low) + (a.high - b.high))
 
 
+class Likeness(NamedTuple):
+    """Two boxes as Gaussians, whose Bhattacharyya coefficient is shape * exp(-apart)."""
+
+    shape: Expr
+    unlike: Expr
+    """1 - shape², without the cancellation."""
+    apart: Expr
+
+
 class Pair:
     """A prediction `a` and a target `b`."""
 
-    def __init__(self, x: Axis, y: Axis, area_a: Expr, area_b: Expr) -> None:
+    def __init__(
+        self, x: Axis, y: Axis, area_a: Expr, area_b: Expr, intersection: Expr | None = None
+    ) -> None:
         self.x, self.y = x, y
         self.area_a, self.area_b = area_a, area_b
-        self.intersection = x.overlap * y.overlap
+        self.intersection = x.overlap * y.overlap if intersection is None else intersection
         self.union = area_a + area_b - self.intersection
         self.iou = ratio(self.intersection, self.union)
         self.enclosing_area = x.enclosing * y.enclosing
         self.distance_squared = square(x.offset) + square(y.offset)
         self.diagonal_squared = square(x.enclosing) + square(y.enclosing)
+
+    def likeness(self) -> Likeness:
+        like, unlike, apart = [], [], ZERO
+        for axis in (self.x, self.y):
+            spread = square(axis.size_a) + square(axis.size_b)
+            like.append(ratio(2 * axis.size_a * axis.size_b, spread))
+            unlike.append(ratio(square(axis.size_a - axis.size_b), spread))
+            apart += 3 * ratio(square(axis.offset), spread)
+        return Likeness(sqrt(like[0] * like[1]), unlike[0] + like[0] * unlike[1], apart)
 
 
 def pair_of(a: Box, b: Box) -> Pair:

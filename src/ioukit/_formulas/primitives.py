@@ -85,6 +85,8 @@ ZERO = constant(0)
 ONE = constant(1)
 TINY = Expr("tiny")
 """The smallest normal number of the working type."""
+EPSILON = Expr("epsilon")
+"""The gap between 1 and the next number of the working type."""
 
 
 def apply(op: str, *operands: Real) -> Expr:
@@ -95,6 +97,8 @@ def apply(op: str, *operands: Real) -> Expr:
         return args[0]
     if args[0] is neutral and op != "subtract":
         return args[1]
+    if op == "ratio" and args[0] is ZERO:
+        return ZERO
     if op == "where" and args[1] is args[2]:
         return args[1]
     return _node(op, args)
@@ -154,6 +158,26 @@ def expm1(x: Expr) -> Expr:
 def log(x: Expr) -> Expr:
     """The natural logarithm of x >= TINY."""
     return apply("log", x)
+
+
+def sin(x: Expr) -> Expr:
+    """The sine of |x| <= pi / 4."""
+    return apply("sin", x)
+
+
+def cos(x: Expr) -> Expr:
+    """The cosine of |x| <= pi / 4."""
+    return apply("cos", x)
+
+
+def rint(x: Expr) -> Expr:
+    """The nearest whole number, with gradient 0."""
+    return apply("rint", x)
+
+
+def with_gradient_of(value: Expr, equivalent: Expr) -> Expr:
+    """`value`, differentiated as a formula that equals it but for rounding."""
+    return apply("with_gradient_of", value, equivalent)
 
 
 def stop_gradient(x: Expr) -> Expr:

@@ -70,3 +70,16 @@ def of_nwd(least: float, scale: float) -> Reach:
 def of_probiou(least: float, parameter: float) -> Reach:
     """1 - (1 - ProbIoU)² is at most exp(-3 d² / (w² + W²))."""
     return Reach(math.sqrt(-math.log(least * (2 - least)) / 3)) if least > 0 else EVERYWHERE
+
+
+def _of_any_shape(reach: Reach) -> Reach:
+    """A shape's centre may be anywhere in its upright box, and its variance three times a box's."""
+    return reach._replace(per_diagonal=0.5 + 2 * max(reach.per_size, reach.per_diagonal))
+
+
+def of_rotated_diou(least: float, parameter: float) -> Reach:
+    return TOUCHING if least > 0 else _of_any_shape(of_diou(least, parameter))
+
+
+def of_rotated_probiou(least: float, parameter: float) -> Reach:
+    return _of_any_shape(of_probiou(least, parameter))

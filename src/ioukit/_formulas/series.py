@@ -1,4 +1,4 @@
-"""atan2, exp and log as plain arithmetic, for the compiled back ends.
+"""atan2, exp, log, sin and cos as plain arithmetic, for the compiled back ends.
 
 A call into the C library would stop a loop from using vector instructions, and the CPU's and
 the GPU's libraries round differently. Each function here narrows its argument and then sums a
@@ -46,12 +46,23 @@ def _atan2(info: np.finfo[np.floating], y: Expr, x: Expr) -> Expr:
     return turned + t * rest
 
 
+def _rint(info: np.finfo[np.floating], x: Expr) -> Expr:
+    rounder = 1.5 * 2.0**info.nmant  # Adding this pushes the fraction off the end.
+    return (x + rounder) - rounder
+
+
+def _wave(info: np.finfo[np.floating], first_power: int, x: Expr) -> Expr:
+    terms = _series(
+        square(x), lambda k: (-1) ** k / math.factorial(2 * k + first_power), 0.62, float(info.eps)
+    )
+    return x * terms if first_power else terms
+
+
 def _exp_parts(info: np.finfo[np.floating], x: Expr) -> tuple[Expr, Expr]:
     """A power of two p and a small number q such that exp(x) is p * (1 + q)."""
     floor = math.log(float(info.tiny))
     clamped = maximum(x, floor)
-    rounder = 1.5 * 2.0**info.nmant  # Adding this pushes the fraction off the end.
-    k = (clamped * (1 / math.log(2)) + rounder) - rounder
+    k = _rint(info, clamped * (1 / math.log(2)))
     r = (clamped - k * _LN2_HEAD) - k * _LN2_TAIL
     rest = _series(r, lambda n: 1 / math.factorial(n + 1), math.log(2) / 2, float(info.eps))
     return where(x < floor, 0, apply("power_of_two", k)), r * rest
@@ -90,6 +101,11 @@ def lowered(program: Program, dtype: str) -> Program:
     operations.update(
         constant=constant,
         tiny=lambda: constant(float(info.tiny)),
+        epsilon=lambda: constant(float(info.eps)),
+        sin=functools.partial(_wave, info, 1),
+        cos=functools.partial(_wave, info, 0),
+        rint=functools.partial(_rint, info),
+        with_gradient_of=lambda value, _: value,
         stop_gradient=lambda x: x,
         atan2=functools.partial(_atan2, info),
         exp=functools.partial(_exp, info),

@@ -44,6 +44,8 @@ def fault(rows: Array, row: int, fmt: str, option: str = "fmt={!r}") -> str:
     shown = f"[{', '.join(f'{x:.7g}' for x in rows[row].tolist())}]"
     if not np.isfinite(rows[row]).all():
         return f"{shown}, which is not finite"
+    if fmt == "quad":
+        return f"{shown}, whose sides cross. List the corners in order around the shape"
     message = f"{shown}, which has a negative width or height in {option.format(fmt)}"
     if fmt == "xyxy" and (rows[:, 2:] >= 0).all():
         likely = " or ".join(map(option.format, ("xywh", "cxcywh")))

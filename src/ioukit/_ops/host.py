@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
 
-from ioukit._backends import cpu
+from ioukit._backends import cpu, eager
+from ioukit._formulas import jobs
+from ioukit._formulas.boxes import ROTATED
 from ioukit._ops.checks import check_boxes, with_columns
 from ioukit._ops.libraries import on_numpy, to_numpy
+from ioukit._ops.options import whole
 
 Array = Any
 
@@ -55,6 +57,11 @@ def box_sets(fmt: str, check: bool = True, **named: Array) -> list[Array]:
     return arrays
 
 
+def for_kernels(boxes: Array, fmt: str) -> Array:
+    """Rotated boxes are computed in float64: see `libraries.widened`."""
+    return on_numpy.widest(boxes) if fmt in ROTATED else boxes
+
+
 def per_box(name: str, values: Array, count: int) -> Array:
     if values.shape != (count,):
         raise ValueError(
@@ -90,8 +97,8 @@ def group_codes(groups: Array | None, count: int, name: str = "groups") -> Array
 
 
 def most_kept(max_keep: int | None, count: int) -> int:
-    if max_keep is None:
-        return count
-    if operator.index(max_keep) < 0:
-        raise ValueError(f"max_keep must be 0 or more, not {max_keep}")
-    return min(int(max_keep), count)
+    return count if max_keep is None else min(whole("max_keep", max_keep, 0), count)
+
+
+def quad_areas(quads: Array) -> Array:
+    return eager.apply(eager.NUMPY, jobs.quad_area(), eager.columns(quads))[0][0]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from ioukit._formulas.jobs import Job
 from ioukit._ops.checks import with_columns
-from ioukit._ops.libraries import library_of
+from ioukit._ops.libraries import arithmetic_for
 from ioukit._ops.options import Measure, choice, loss_job, number
 
 Array = Any
@@ -89,7 +91,8 @@ def _loss(
     with_gradient: bool,
     check: bool | None,
 ) -> tuple[Array, Array]:
-    library, fmt = library_of(pred, target, weight), job.variant.fmt
+    fmt = job.variant.fmt
+    library = arithmetic_for(fmt, pred, target, weight)
     pred, target = library.floats(pred, target)
     pred = with_columns("pred", pred, fmt)
     if (
@@ -109,8 +112,11 @@ def _loss(
                 f"weight has shape {tuple(weight.shape)}, but needs one number a box: "
                 f"shape {tuple(pred.shape[:-1])}"
             )
-    if normalizer is not None and not isinstance(normalizer, int | float):
-        normalizer = library.like(normalizer, pred)
+    if normalizer is not None:
+        plain = isinstance(normalizer, int | float | str | np.generic)
+        normalizer = (
+            number("normalizer", normalizer, 0) if plain else library.like(normalizer, pred)
+        )
     divisor = _divisor(pred, weight, reduction, normalizer)
     return library.loss(job, pred, target, weight, divisor, with_gradient, check)
 
@@ -123,8 +129,8 @@ def _divisor(pred: Array, weight: Array | None, reduction: str, normalizer: Arra
         return None if reduction == "none" else 1
     if normalizer is None:
         return math.prod(pred.shape[:-1]) if weight is None else weight.sum()
-    if isinstance(normalizer, int | float):
-        return number("normalizer", normalizer, 0)
+    if isinstance(normalizer, float):
+        return normalizer
     if math.prod(normalizer.shape) != 1:
         raise ValueError(f"normalizer must be one number, not shape {tuple(normalizer.shape)}")
     return normalizer.reshape(())

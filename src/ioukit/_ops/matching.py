@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ioukit._backends import cpu
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.jobs import Job
 from ioukit._formulas.measures import MEASURES
 from ioukit._ops import host
-from ioukit._ops.libraries import library_of, on_numpy
+from ioukit._ops.libraries import arithmetic_for, library_of, on_numpy
 from ioukit._ops.options import Measure, choice, job_for, threshold_for
 
 Array = Any
@@ -39,15 +40,22 @@ class Matching(NamedTuple):
 def _afford(count: float) -> None:
     host.afford(
         48 * count,
-        f"about {count:,.0f} pairs",
+        f"the {count:,.0f} or more pairs",
         "raise iou_threshold, or pass fewer boxes at a time",
     )
 
 
 def find_pairs(job: Job, a: Array, b: Array, least: float, groups: Array | None = None) -> Pairs:
     """For checked host arrays. With `groups`, both are one set, and pairs stay within a group."""
-    least = float(a.dtype.type(least))
-    if len(a) * len(b) > _DENSE_PAIRS:
+    least, wide = (
+        float(a.dtype.type(least)),
+        [host.for_kernels(boxes, job.variant.fmt) for boxes in (a, b)],
+    )
+    if wide[0].dtype != a.dtype:  # What rounds to the threshold passes, as in the matrix.
+        rows, cols, values = find_pairs(job, wide[0], wide[1], least - abs(least) * 2**-23, groups)
+        passing = (values := values.astype(a.dtype)) >= least
+        return Pairs(rows[passing], cols[passing], values[passing])
+    if len(a) * len(b) > _DENSE_PAIRS // (8 if job.variant.fmt in ROTATED else 1):
         codes = (
             (np.zeros(len(a), np.int32), np.zeros(len(b), np.int32))
             if groups is None
@@ -120,7 +128,7 @@ def match(
     shape = len(first), len(second)
     if method == "optimal" and shape[0] * shape[1] <= _DENSE_ASSIGNMENT:
         fields = cpu.assignment.optimal_in_matrix(
-            on_numpy.matrix(job, first, second, False), least, lowest
+            arithmetic_for(fmt, first).matrix(job, first, second, False), least, lowest
         )
     else:
         pairs = find_pairs(job, first, second, least)

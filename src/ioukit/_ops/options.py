@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.jobs import Job, Variant
 from ioukit._formulas.measures import MEASURES
 
@@ -32,6 +32,13 @@ def number(name: str, value: Any, lowest: float = -math.inf, highest: float = ma
             f"{value!r}"
         )
     return result
+
+
+def whole(name: str, value: Any, lowest: int) -> int:
+    result = number(name, value, lowest)
+    if result % 1:
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    return int(result)
 
 
 def positive(name: str, value: Any) -> float:
@@ -77,7 +84,7 @@ def box_format(fmt: str, name: str = "fmt", *, paired: bool = False) -> str:
             "cxcywh_rad_cw (Ultralytics, mmcv), cxcywh_deg_cw (OpenCV), "
             "cxcywh_deg_ccw (torchvision's cxcywhr, detectron2) or cxcywh_rad_ccw"
         )
-    if FORMATS[choice(name, fmt, FORMATS)].encode is None and not paired:
+    if FORMATS[choice(name, fmt, FORMATS)].numbers is None and not paired:
         raise ValueError(
             f"{name}={fmt!r} holds distances from a point that two boxes share, so it works in "
             "iou_paired, is_hit and the losses only. For xyxy, use [x - l, y - t, x + r, y + b]"
@@ -92,6 +99,7 @@ _PLAIN_JOBS = {
     )
     for name in MEASURES
     for fmt in FORMATS
+    if MEASURES[name].rotated or fmt not in ROTATED
     for form, weighted in (("measure", False), ("linear", False), ("linear", True))
 }
 
@@ -114,12 +122,21 @@ def loss_job(
     )
 
 
+def check_defined(measure: str, fmt: str) -> None:
+    if fmt in ROTATED and not MEASURES[measure].rotated:
+        available = ", ".join(name for name, known in MEASURES.items() if known.rotated)
+        raise ValueError(
+            f"the measure {measure!r} is not defined for rotated boxes ({fmt}): choose from "
+            f"{available}"
+        )
+
+
 def job_for(measure: str | Measure, fmt: str, *, paired: bool = False) -> Job:
     if isinstance(measure, Measure):
-        return Job(Variant(measure.name, box_format(fmt, paired=paired)), measure.parameter)
-    if fmt != "xyxy" or measure not in MEASURES:
+        return job_for(measure.name, fmt, paired=paired)._replace(parameter=measure.parameter)
+    if fmt != "xyxy" or type(measure) is not str or measure not in MEASURES:
         choice("measure", measure, MEASURES)
-        box_format(fmt, paired=paired)
+        check_defined(measure, box_format(fmt, paired=paired))
     return _PLAIN_JOBS[measure, fmt, "measure", False]
 
 

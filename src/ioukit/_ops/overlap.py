@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ioukit._formulas.boxes import ROTATED
 from ioukit._ops.checks import with_columns
-from ioukit._ops.libraries import Library, library_of, on_numpy
+from ioukit._ops.libraries import Library, arithmetic_for, library_of, on_numpy
 from ioukit._ops.options import Measure, box_format, job_for, threshold_for
 
 Array = Any
@@ -38,7 +39,7 @@ def iou_paired(
     >>> iou_paired([[0, 0, 2, 2], [0, 0, 4, 4]], [0, 0, 4, 4])
     array([0.25, 1.  ])
     """
-    job, library = job_for(measure, fmt, paired=True), library_of(a, b)
+    job, library = job_for(measure, fmt, paired=True), arithmetic_for(fmt, a, b)
     a, b = library.floats(a, b)
     a, b = with_columns("a", a, fmt), with_columns("b", b, fmt)
     if a.shape != b.shape:
@@ -74,10 +75,10 @@ def iou_matrix(
     >>> iou_matrix([[0, 0, 2, 2]], [[0, 0, 2, 2], [4, 0, 8, 2]], measure="giou")
     array([[ 1.  , -0.25]])
     """
-    library: Library = on_numpy if type(a) is np.ndarray else library_of(a)
-    if type(a) is type(b) and (values := library.small_matrix(a, b, fmt, measure)) is not None:
+    own: Library = on_numpy if type(a) is np.ndarray else library_of(a)
+    if type(a) is type(b) and (values := own.small_matrix(a, b, fmt, measure)) is not None:
         return values
-    job, library = job_for(measure, fmt), library_of(a, b)
+    job, library = job_for(measure, fmt), arithmetic_for(fmt, a, b)
     a, b = library.floats(a, b)
     a, b = with_columns("a", a, fmt), with_columns("b", b, fmt)
     if a.ndim != 2 or b.ndim != 2:
@@ -122,10 +123,12 @@ def is_hit(
 def convert_boxes(boxes: Array, from_fmt: str, to_fmt: str, *, check: bool | None = None) -> Array:
     """The same boxes in another format, as a new array.
 
+    A shape that the new format cannot hold becomes the smallest one around it that it can.
+
     >>> convert_boxes([10, 20, 4, 6], from_fmt="xywh", to_fmt="xyxy")
     array([10., 20., 14., 26.])
     """
     from_fmt, to_fmt = box_format(from_fmt, "from_fmt"), box_format(to_fmt, "to_fmt")
-    library = library_of(boxes)
+    library = arithmetic_for(from_fmt if from_fmt in ROTATED else to_fmt, boxes)
     boxes = with_columns("boxes", library.floats(boxes, boxes)[0], from_fmt)
     return library.convert(boxes, from_fmt, to_fmt, check)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ioukit._backends import cpu
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.jobs import Job
 from ioukit._ops import host
 from ioukit._ops.libraries import library_of, to_numpy
@@ -69,7 +70,9 @@ def suppress(
     order = _ranked(host.score_column(scores, len(rows)), floor)
     most, codes = host.most_kept(max_keep, len(rows)), host.group_codes(groups, len(rows))
     keep = (
-        cpu.suppression.nms(job, rows, order, codes, threshold, most)
+        cpu.suppression.nms(
+            job, host.for_kernels(rows, job.variant.fmt), order, codes, threshold, most
+        )
         if most
         else np.empty(0, np.int64)
     )
@@ -123,7 +126,14 @@ def soft_nms(
     most, keep, lowered = host.most_kept(max_keep, len(order)), np.empty(0, np.int64), given[:0]
     if most:
         keep, lowered = cpu.suppression.soft_nms(
-            job, rows, given.astype(np.float64), order, codes, strength, floor, most
+            job,
+            host.for_kernels(rows, fmt),
+            given.astype(np.float64),
+            order,
+            codes,
+            strength,
+            floor,
+            most,
         )
     return library.from_numpy(keep, boxes, scores), library.from_numpy(
         lowered.astype(given.dtype), boxes, scores
@@ -206,6 +216,8 @@ def fuse_boxes(
     """
     job = job_for(measure, fmt)
     threshold = threshold_for(job.variant.measure, iou_threshold)
+    if fmt in ROTATED:
+        raise ValueError(f"fuse_boxes cannot average rotated boxes ({fmt}): use nms or soft_nms")
     (rows,) = host.box_sets(fmt, boxes=boxes)
     given, codes = host.score_column(scores, len(rows), 0), host.group_codes(groups, len(rows))
     model, weights = _model_weights(sources, weights, len(rows))

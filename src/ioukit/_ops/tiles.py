@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ioukit._backends import cpu
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.jobs import Job
 from ioukit._ops import host
+from ioukit._ops.host import quad_areas
 from ioukit._ops.libraries import on_numpy
 from ioukit._ops.matching import find_pairs
 from ioukit._ops.options import Measure, job_for, threshold_for
@@ -17,6 +19,7 @@ from ioukit._ops.suppression import Merged, merged, suppress
 Array = Any
 _EDGE = 0.01  # A box this close to its window's edge, as a share of the window, may be cut by it.
 _FAR = 0.1
+_IOU, _TURNED = job_for("iou", "xyxy"), "cxcywh_rad_cw"
 
 
 def merge_tiles(
@@ -67,9 +70,27 @@ def merge_tiles(
         job, given, ranks, tile * (int(codes.max()) + 1) + codes, threshold, -np.inf, None, False
     )
     frames, placed = frames[keep], local[keep] + np.tile(frames[keep, :2], 2)
-    leader = _objects(job_for(measure, "xyxy"), placed, frames, tile[keep], codes[keep], threshold)
-    first, whole = _outlines(placed, frames, leader)
-    whole = on_numpy.convert(whole, "xyxy", fmt, False).astype(given.dtype)
+    i, j = _neighbours(placed, frames, tile[keep], codes[keep])
+    if fmt in ROTATED:
+        shapes = given[keep].astype(np.float64)
+        shapes[:, : 8 if fmt == "quad" else 2] += np.tile(frames[:, :2], 4 if fmt == "quad" else 1)
+        values = _rotated_agreement(job, shapes, placed, frames, i, j)
+    else:
+        values = _agreement(job_for(measure, "xyxy"), placed, frames, i, j)
+    links = np.flatnonzero(values >= threshold)
+    links = links[np.argsort(-values[links], kind="stable")]
+    leader = cpu.linking.leaders(i[links], j[links], tile[keep].astype(np.int64))
+    first = np.flatnonzero(leader == np.arange(len(leader)))
+    if fmt in ROTATED:
+        whole = on_numpy.convert(_turned_hulls(shapes, fmt, leader), _TURNED, fmt, False)
+    else:
+        shapes, whole = (
+            on_numpy.convert(placed, "xyxy", fmt, False),
+            on_numpy.convert(_hulls(placed, leader), "xyxy", fmt, False),
+        )
+    witnesses = _witnesses(placed, frames, leader)
+    whole[leader[witnesses]] = shapes[witnesses]
+    whole = whole[first].astype(given.dtype)
     return merged(whole, ranks[keep[first]], groups, keep[first], boxes, scores)
 
 
@@ -102,10 +123,9 @@ def _shared_views(boxes: Array, frames: Array, i: Array, j: Array) -> list[Array
     margin, views = np.minimum(_margins(frames)[i], _margins(frames)[j]), []
     for box in (boxes[i], boxes[j]):
         # Where windows only abut, a box that reaches the seam counts as crossing it.
+        gap = np.minimum(margin, (box[:, 2:] - box[:, :2]) / 4)
         crosses = (
-            (abs(high - low) <= margin)
-            & (box[:, :2] <= high + margin)
-            & (box[:, 2:] >= low - margin)
+            (abs(high - low) <= margin) & (box[:, :2] <= high + gap) & (box[:, 2:] >= low - gap)
         )
         start, end = (
             np.clip(edge, low, np.maximum(high, low)) for edge in (box[:, :2], box[:, 2:])
@@ -118,32 +138,70 @@ def _shared_views(boxes: Array, frames: Array, i: Array, j: Array) -> list[Array
     return views
 
 
-def _objects(
-    job: Job, boxes: Array, frames: Array, tile: Array, groups: Array, threshold: float
-) -> Array:
-    """For boxes by falling score, the first box of each one's object."""
+def _neighbours(boxes: Array, frames: Array, tile: Array, groups: Array) -> tuple[Array, Array]:
+    """The pairs from different windows that nearly touch."""
     padded = boxes + np.hstack([-_margins(frames), _margins(frames)])
-    i, j, _ = find_pairs(job_for("iou", "xyxy"), padded, padded, 1e-300, groups)
+    i, j, _ = find_pairs(_IOU, padded, padded, 1e-300, groups)
     across = (i < j) & (tile[i] != tile[j])
-    i, j = i[across], j[across]
+    return i[across], j[across]
+
+
+def _agreement(job: Job, boxes: Array, frames: Array, i: Array, j: Array) -> Array:
     views = _shared_views(boxes, frames, i, j)
-    values = on_numpy.paired(job, views[1], views[0], False)
     seen = np.logical_and(*((view[:, 2:] > view[:, :2]).all(axis=1) for view in views))
-    links = np.flatnonzero((values >= threshold) & seen)
-    links = links[np.argsort(-values[links], kind="stable")]
-    return cpu.linking.leaders(i[links], j[links], tile.astype(np.int64))
+    return np.where(seen, on_numpy.paired(job, views[1], views[0], False), -np.inf)
 
 
-def _outlines(boxes: Array, frames: Array, leader: Array) -> tuple[Array, Array]:
-    """Each object's first box and its outline."""
+def _rotated_agreement(
+    job: Job, shapes: Array, around: Array, frames: Array, i: Array, j: Array
+) -> Array:
+    """The measure of the whole shapes or, if higher, their IoU in what both windows see."""
+    quads = on_numpy.convert(shapes, job.variant.fmt, "quad", False)
+    shared = np.hstack(
+        [np.maximum(frames[i, :2], frames[j, :2]), np.minimum(frames[i, 2:], frames[j, 2:])]
+    )
+    view, inside = on_numpy.convert(shared, "xyxy", "quad", False), job_for("iof", "quad")
+    first, second = (on_numpy.paired(inside, view, quads[k], False) for k in (i, j))
+    with np.errstate(all="ignore"):
+        both = (
+            on_numpy.paired(inside, quads[i], quads[j], False)
+            * quad_areas(quads[i])
+            / quad_areas(view)
+        )
+        both = np.minimum(both, np.minimum(first, second))
+        in_view = np.where(both > 0, both / (first + second - both), -np.inf)
+    abutting = (
+        shared[:, 2:] - shared[:, :2] <= np.minimum(_margins(frames)[i], _margins(frames)[j])
+    ).any(axis=1)
+    in_view = np.where(abutting, _agreement(_IOU, around, frames, i, j), in_view)
+    return np.maximum(in_view, on_numpy.paired(job, shapes[j], shapes[i], False))
+
+
+def _hulls(boxes: Array, leader: Array) -> Array:
+    """In each leader's row, the box around its object's boxes."""
     hull = boxes.copy()
     np.minimum.at(hull[:, :2], leader, boxes[:, :2])
     np.maximum.at(hull[:, 2:], leader, boxes[:, 2:])
-    view = np.minimum(frames[:, :2], boxes[:, :2]), np.maximum(frames[:, 2:], boxes[:, 2:])
-    sees_all = np.flatnonzero(
-        ((hull[leader, :2] >= view[0]) & (hull[leader, 2:] <= view[1])).all(axis=1)
+    return hull
+
+
+def _turned_hulls(shapes: Array, fmt: str, leader: Array) -> Array:
+    """The same, turned like the object's largest piece."""
+    quads, angle = on_numpy.convert(shapes, fmt, "quad", False), np.zeros(len(shapes))
+    by_size = np.argsort(-quad_areas(quads), kind="stable")
+    objects, largest = np.unique(leader[by_size], return_index=True)
+    angle[objects] = on_numpy.convert(shapes[by_size[largest]], fmt, _TURNED, False)[:, 4]
+    level = (quads.view(complex) * np.exp(-1j * angle[leader, None])).view(float)
+    hull = on_numpy.convert(
+        _hulls(on_numpy.convert(level, "quad", "xyxy", False), leader), "xyxy", "cxcywh", False
     )
-    seen, best = np.unique(leader[sees_all], return_index=True)
-    hull[seen] = boxes[sees_all[best]]
-    first = np.flatnonzero(leader == np.arange(len(leader)))
-    return first, hull[first]
+    centre = (hull[:, 0] + 1j * hull[:, 1]) * np.exp(1j * angle)
+    return np.c_[centre.real, centre.imag, hull[:, 2:], angle]
+
+
+def _witnesses(boxes: Array, frames: Array, leader: Array) -> Array:
+    """For each object that some window saw whole, the best such box."""
+    hull = _hulls(boxes, leader)[leader]
+    view = np.minimum(frames[:, :2], boxes[:, :2]), np.maximum(frames[:, 2:], boxes[:, 2:])
+    sees_all = np.flatnonzero(((hull[:, :2] >= view[0]) & (hull[:, 2:] <= view[1])).all(axis=1))
+    return sees_all[np.unique(leader[sees_all], return_index=True)[1]]

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-import operator
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ioukit._ops.host import afford
-from ioukit._ops.options import number
+from ioukit._ops.options import number, whole
 
 Array = Any
 
 
 def _height_and_width(name: str, given: Any) -> tuple[int, int]:
     sides = tuple(given) if isinstance(given, Iterable) else (given, given)
-    if len(sides) != 2 or min(map(operator.index, sides)) < 1:
-        raise ValueError(f"{name} must be a height and a width of 1 or more, not {given!r}")
-    return int(sides[0]), int(sides[1])
+    if len(sides) != 2:
+        raise ValueError(f"{name} must be a height and a width, not {given!r}")
+    return whole(name, sides[0], 1), whole(name, sides[1], 1)
 
 
 def _step(side: int, overlap: float) -> int:
-    step = side - round(overlap * side if overlap < 1 else overlap)
+    step = (
+        max(side - math.ceil(round(overlap * side, 9)), 1)
+        if overlap < 1
+        else side - math.ceil(overlap)
+    )
     if step < 1:
         raise ValueError(f"overlap={overlap:g} must be less than the window's size, {side}")
     return step
@@ -53,8 +57,8 @@ def sliding_windows(
         steps = [_step(side, overlap) for side in window]
         height, width = sides = tuple(map(min, window, image))
         counts = [
-            -(-(whole - side) // step) + 1
-            for whole, side, step in zip(image, sides, steps, strict=True)
+            -(-(length - side) // step) + 1
+            for length, side, step in zip(image, sides, steps, strict=True)
         ]
         afford(
             64.0 * counts[0] * counts[1],

@@ -22,23 +22,27 @@ def save(figure: Figure, path: Path) -> None:
     write_whole(path, content.getvalue())
 
 
-def _outline(low: Array, high: Array) -> Array:
+def _enclosing(points: Array, rotated: bool) -> Array:
+    if rotated:
+        from scipy.spatial import ConvexHull
+
+        return points[ConvexHull(points, qhull_options="QJ").vertices] if np.ptp(points) else points
+    low, high = points.min(axis=0), points.max(axis=0)
     return np.array([low, (high[0], low[1]), high, (low[0], high[1])])
 
 
-def pair_figure(a: Array, b: Array, title: str) -> Figure:
-    """Two xyxy boxes with their intersection and enclosing box."""
-    figure = Figure(figsize=(6, 5.5), layout="constrained")
+def pair_figure(a: Array, b: Array, title: str, rotated: bool) -> Figure:
+    """Two boxes, given by their four corners, with their intersection and what encloses them."""
+    figure = Figure(figsize=(6.5, 5.5), layout="constrained")
     axes = figure.subplots()
-    low, high = np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:])
-    enclosing = _outline(np.minimum(a[:2], b[:2]), np.maximum(a[2:], b[2:]))
-    axes.add_patch(Polygon(enclosing, fill=False, ec="gray", ls="--", label="enclosing box"))
-    if (low < high).all():
-        axes.add_patch(Polygon(_outline(low, high), fc="#f2c14e", alpha=0.7, label="intersection"))
+    label = "convex hull" if rotated else "enclosing box"
+    axes.add_patch(
+        Polygon(_enclosing(np.vstack([a, b]), rotated), fill=False, ec="gray", ls="--", label=label)
+    )
+    shared = axes.add_patch(Polygon(a, fc="#f2c14e", alpha=0.7, label="intersection"))
     for box, colour, label in ((a, "#d1495b", "prediction"), (b, "#00798c", "target")):
-        axes.add_patch(
-            Polygon(_outline(box[:2], box[2:]), fill=False, ec=colour, lw=2, label=label)
-        )
+        outline = axes.add_patch(Polygon(box, fill=False, ec=colour, lw=2, label=label))
+    shared.set_clip_path(outline)
     axes.margins(0.1)
     axes.set_aspect("equal", adjustable="datalim")
     axes.invert_yaxis()

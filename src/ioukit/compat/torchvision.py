@@ -14,6 +14,11 @@ from ioukit._ops.overlap import convert_boxes, iou_matrix
 from ioukit._ops.suppression import suppress
 
 _UPRIGHT = ("xyxy", "xywh", "cxcywh")
+_FORMATS = {name: name for name in _UPRIGHT} | {
+    "cxcywhr": "cxcywh_deg_ccw",
+    "xywhr": "cxcywh_deg_ccw",
+    "xyxyxyxy": "quad",
+}
 
 
 def _float_result(values: Tensor, *inputs: Tensor) -> Tensor:
@@ -37,8 +42,21 @@ def _loss(boxes1: Tensor, boxes2: Tensor, measure: str, reduction: str) -> Tenso
     )
 
 
+def _ours(boxes: Tensor, fmt: str) -> tuple[Tensor, str]:
+    """The boxes in a format of ours. torchvision's `xywhr` starts at a corner."""
+    if choice("fmt", fmt, _FORMATS) == "xywhr":
+        at_origin = torch.cat([torch.zeros_like(boxes[..., :2]), boxes[..., 2:]], -1)
+        boxes = torch.cat([boxes[..., :2] - _first_corner(at_origin), boxes[..., 2:]], -1)
+    return boxes, _FORMATS[fmt]
+
+
+def _first_corner(turned: Tensor) -> Tensor:
+    return convert_boxes(turned, _FORMATS["cxcywhr"], "quad", check=False)[..., :2]
+
+
 def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
-    return _matrix(boxes1, boxes2, "iou", choice("fmt", fmt, _UPRIGHT))
+    (first, own), (second, _) = _ours(boxes1, fmt), _ours(boxes2, fmt)
+    return _float_result(_matrix(first, second, "iou", own), boxes1, boxes2)
 
 
 def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
@@ -83,8 +101,12 @@ def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
 
 def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
     converted = convert_boxes(
-        boxes, choice("in_fmt", in_fmt, _UPRIGHT), choice("out_fmt", out_fmt, _UPRIGHT), check=False
+        *_ours(boxes, in_fmt), _FORMATS[choice("out_fmt", out_fmt, _FORMATS)], check=False
     )
+    if out_fmt == "xywhr":
+        converted = torch.cat([_first_corner(converted), converted[..., 2:]], -1)
+    if {in_fmt, out_fmt} - set(_UPRIGHT) and not boxes.is_floating_point():
+        return converted.round().to(boxes.dtype)
     halves = in_fmt != out_fmt and "cxcywh" in (in_fmt, out_fmt)
     return (
         converted.float() if halves and not boxes.is_floating_point() else converted.to(boxes.dtype)

@@ -20,12 +20,21 @@ from ioukit._backends.cpu.compiler import (
     Reals,
     Reals2,
     compile_kernel,
+    helper,
     kernel,
 )
 from ioukit._backends.cpu.order import by_falling_score
 
 Array = Any
 _PAIRS_PER_SOLVE = 1024  # The sparse solver's time is quadratic, but each call has a fixed cost.
+
+
+def _bonus(row: Any, col: Any, height: int, width: int) -> Any:
+    """Settles ties for lower indices, paired in order. It is too small to decide more."""
+    return 1e-11 * (1 - row / height) * (1 - col / width)
+
+
+_compiled_bonus = helper(_bonus)
 
 
 @kernel
@@ -117,6 +126,7 @@ def optimal(rows: Array, cols: Array, weights: Array, shape: tuple[int, int]) ->
         np.arange(len(rows), dtype=np.int64),
         sum(shape),
     )
+    weights = weights + _bonus(rows, cols, *shape)
     live = live[: _settle(rows, cols, weights, shape[0], np.zeros((nodes, 3)), live, chosen)]
     edges = [0, len(live)]
     if len(live) > _PAIRS_PER_SOLVE:
@@ -139,8 +149,9 @@ def _weigh(values: Reals2, least: float, lowest: float, costs: Out[Floats2]) -> 
     least = values.dtype.type(least)
     for row in range(values.shape[0]):
         for col in range(values.shape[1]):
+            bonus = _compiled_bonus(row, col, values.shape[0], values.shape[1])
             costs[row, col] = (
-                lowest - values[row, col] - 1e-12 if values[row, col] >= least else 0.0
+                lowest - values[row, col] - bonus if values[row, col] >= least else 0.0
             )
 
 

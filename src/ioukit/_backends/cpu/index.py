@@ -28,7 +28,7 @@ from ioukit._backends.cpu.compiler import (
 from ioukit._backends.cpu.emit import formula
 from ioukit._backends.cpu.lanes import lane_count, load_block, load_row, load_rows, store_rows
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.measures import MEASURES
 
 Array = Any
@@ -53,7 +53,9 @@ class Index(NamedTuple):
 def reach_of(job: jobs.Job, least: float, dtype: Any) -> Array:
     """The arguments of `jobs.bounds`, with room for the measure's own rounding."""
     slackened = 0.999 * least if least > 0 else least - 1e-3
-    reach = MEASURES[job.variant.measure].reach(slackened, job.parameter)
+    measure = MEASURES[job.variant.measure]
+    rule = measure.rotated if measure.rotated and job.variant.fmt in ROTATED else measure.reach
+    reach = rule(slackened, job.parameter)
     info = np.finfo(dtype)
     return np.minimum([*reach, 4 * info.eps], info.max / 4).astype(dtype)
 

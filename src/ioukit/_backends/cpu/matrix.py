@@ -26,7 +26,7 @@ from ioukit._backends.cpu.lanes import (
 )
 from ioukit._backends.cpu.sharing import CLAIMED, FINISHED, FLAGGED, fetch_add, spin_until, together
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 
 Array = Any
 SERIAL_PAIRS = 200_000
@@ -36,7 +36,8 @@ ALONE = np.zeros(0, np.int64)
 _PAIRS_PER_CLAIM = 16_384
 _MOST_PAIRS_PER_CALL = 1 << 27  # Lets Ctrl-C through.
 _TILE = 2048  # Columns whose terms are kept at a time.
-_FIRST = _SECOND = _PAIR = _LANES = _COLUMNS = _FIRST_TERMS = _SECOND_TERMS = SUPPLIED
+_FIRST = _SECOND = _PAIR = _MAY_MEET = _APART = SUPPLIED
+_SHORTCUT = _LANES = _COLUMNS = _FIRST_TERMS = _SECOND_TERMS = SUPPLIED
 
 
 def _matrix(
@@ -56,6 +57,7 @@ def _matrix(
     terms = np.empty((min(width, _TILE) + _LANES) * _SECOND_TERMS, out.dtype)
     own_terms = np.empty(_LANES * _FIRST_TERMS, out.dtype)
     claim = (_PAIRS_PER_CLAIM // width // _LANES + 1) * _LANES if width <= _TILE else 4 * _LANES
+    claim = max(claim // 8 // _LANES, 1) * _LANES if _SHORTCUT else claim
     start, stop, invalid, prepared = 0, 0 if len(tally) else total, 0, -1
     while True:
         if start == stop:
@@ -91,9 +93,15 @@ def _matrix(
                         (top + lane) * width + left,
                     )
                     for block in range(blocks):
-                        value = _PAIR(first, load_block(terms, block, _SECOND_TERMS), (parameter,))[
-                            0
-                        ]
+                        operands = first, load_block(terms, block, _SECOND_TERMS), (parameter,)
+                        if _SHORTCUT:
+                            value = (
+                                _PAIR(*operands)[0]
+                                if _MAY_MEET(*operands)[0][0]
+                                else _APART(*operands)[0]
+                            )
+                        else:
+                            value = _PAIR(*operands)[0]
                         store_rows(out, at, stop * width - at, value)
                         at += _LANES
             left -= _TILE
@@ -105,18 +113,23 @@ def _matrix(
 
 @functools.cache
 def matrix_kernel(variant: jobs.Variant, real: Any) -> Kernel:
-    dtype, staged = real.name, jobs.staged(variant)
+    dtype, shortcut = real.name, variant.fmt in ROTATED
+    programs = jobs.staged_with_shortcut(variant) if shortcut else jobs.staged(variant)
+    stages = [formula(program, dtype) for program in programs]
     return compile_kernel(
         _matrix,
         dtype,
         variant,
-        _FIRST=formula(staged.first, dtype),
-        _SECOND=formula(staged.second, dtype),
-        _PAIR=formula(staged.pair, dtype),
+        _FIRST=stages[0],
+        _SECOND=stages[1],
+        _PAIR=stages[2],
+        _SHORTCUT=shortcut,
+        _MAY_MEET=stages[-2] if shortcut else stages[2],
+        _APART=stages[-1],
         _LANES=lane_count(dtype),
         _COLUMNS=FORMATS[variant.fmt].columns,
-        _FIRST_TERMS=staged.pair.input_sizes[0],
-        _SECOND_TERMS=staged.pair.input_sizes[1],
+        _FIRST_TERMS=programs[2].input_sizes[0],
+        _SECOND_TERMS=programs[2].input_sizes[1],
     )
 
 
@@ -137,9 +150,10 @@ def matrix(job: jobs.Job, a: Array, b: Array) -> tuple[Array, bool]:
 
 
 def _fill(compiled: Kernel, job: jobs.Job, a: Array, b: Array, out: Array, rows: int) -> bool:
-    if out.size <= SERIAL_PAIRS:
+    work = out.size * (1 if a.shape[1] == 4 else 8)
+    if work <= SERIAL_PAIRS:
         return not compiled(a, b, job.parameter, out, rows, ALONE, False)
     if out.size > _MOST_PAIRS_PER_CALL and len(a) > 1:
         halves = slice(len(a) // 2), slice(len(a) // 2, None)
         return sum(_fill(compiled, job, a[half], b, out[half], rows) for half in halves) > 0
-    return together(compiled, (a, b, job.parameter, out, rows), out.size // SERIAL_PAIRS)
+    return together(compiled, (a, b, job.parameter, out, rows), work // SERIAL_PAIRS)

@@ -34,7 +34,7 @@ from ioukit._backends.cpu.lanes import (
 from ioukit._backends.cpu.order import by_group, few_by_falling_score
 from ioukit._backends.cpu.paired import any_invalid
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 
 Array = Any
 _TOUCHES = _MEASURE = _FIRST = _SECOND = _EXCEEDS = _LANES = _COLUMNS = _TERMS = SUPPLIED
@@ -164,7 +164,7 @@ def few(job: jobs.Job, boxes: Array, scores: Array, threshold: float, floor: flo
         or not boxes.flags.c_contiguous
     ):
         return None
-    order = few_by_falling_score(scores)
+    order = None if job.variant.fmt in ROTATED else few_by_falling_score(scores)
     if order is None or any_invalid(boxes, job.variant.fmt):
         return None
     keep = np.empty(len(order), np.int64)
@@ -183,7 +183,7 @@ def nms(
     if groups is not None and largest:
         grouped, starts = by_group(order, groups, int(groups.max()) + 1)
         largest = int((starts[1:] - starts[:-1]).max())
-    if min(largest, 4 * most) * boxes.itemsize <= 32 * _FEW:
+    if min(largest, 4 * most) * boxes.itemsize <= (1 if job.variant.fmt in ROTATED else 32) * _FEW:
         keep = np.empty(len(order), np.int64)
         keep = keep[
             : direct_kernel(job.variant, boxes.dtype)(

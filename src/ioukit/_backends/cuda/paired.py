@@ -55,9 +55,13 @@ def _paired(
     while start < count:
         rows = start + tl.arange(0, BLOCK)
         valid = rows < count
+        counts = valid & (upstream != 0)  # Over a divisor of 0, even a NaN row gives 0.
         factor = load_rows(weight, rows, valid, 1) if WEIGHTED else (upstream,)
         results = FORMULA(
-            load_rows(a, rows, valid, COLUMNS), load_rows(b, rows, valid, COLUMNS), factor, numbers
+            load_rows(a, rows, counts, COLUMNS),
+            load_rows(b, rows, counts, COLUMNS),
+            factor,
+            numbers,
         )
         if SUMMED:
             total += tl.where(valid, results[0][0], 0.0).to(tl.float64)

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from ioukit._data import files, layout
-from ioukit._data.catalog import Catalog, Column, as_keys, encode, within
+from ioukit._data.catalog import Catalog, Column, as_keys, encode, unique_positions, within
 from ioukit._data.formats import building, json_files, json_list
 from ioukit._data.problems import DataError, counted, quoted, some
 from ioukit._data.request import Request
@@ -139,7 +139,8 @@ def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation
     if not data.images or data.images[0].neg_category_ids is None:
         return None
     image_of: dict[Any, int]
-    image_of, label_of = (dict(zip(c.catalog.ids, itertools.count())) for c in (image, label))
+    label_of: dict[Any, int]
+    image_of, label_of = (unique_positions(column.catalog.ids) for column in (image, label))
 
     def pairs(name: str) -> Array:
         listed = [
@@ -150,11 +151,11 @@ def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation
         ]
         return np.array(listed, np.intp).reshape(-1, 2)
 
-    frequency = {entry.id: entry.frequency for entry in data.categories or ()}
+    frequency: dict[Any, Any] = {entry.id: entry.frequency for entry in data.categories or ()}
     return Federation(
         pairs("neg_category_ids"),
         pairs("not_exhaustive_category_ids"),
-        np.array([str(frequency.get(key)) for key in label_of], str),
+        np.array([str(frequency.get(key)) for key in label.catalog.ids], str),
     )
 
 

@@ -111,7 +111,7 @@ def _listed_boxes(cells: Any, locate: Callable[[int], str]) -> Array:
 def _words(cells: Any, name: str, locate: Callable[[int], str]) -> Column:
     if not isinstance(cells, np.ndarray):
         cells = [
-            cell.strip() if isinstance(cell, str) else "" if cell is None else cell
+            " ".join(cell.split()) if isinstance(cell, str) else "" if cell is None else cell
             for cell in cells
         ]
         if "" in cells:

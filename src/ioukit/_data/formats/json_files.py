@@ -24,7 +24,11 @@ def parse(path: Path, content: bytes, or_lines: bool = False) -> Any:
                 for number, line in lines
                 if line.strip()
             ]
-        cut_off = error.pos >= len(error.doc.rstrip()) - 1 or error.msg.startswith("Unterminated")
+        cut_off = (
+            error.pos >= len(error.doc.rstrip())
+            or error.msg.startswith("Unterminated")
+            or (error.doc.rstrip()[-1:] not in "]}" and error.pos > 0)
+        )
         cause = "it ends early, so it was probably cut off" if cut_off else error.msg.lower()
         place = f"line {error.lineno}, column {error.colno}"
         raise DataError(f"{path} is not valid JSON: {cause} ({place})") from None

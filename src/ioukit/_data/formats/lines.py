@@ -33,7 +33,10 @@ def fields(line: str) -> list[str]:
         parts = line.split(";")
     elif len(parts := line.replace(", ", " ").split()) < 5:
         parts = line.split(",") if "," in line else parts
-    return [part for raw in parts if (part := raw.strip().strip('"'))]
+    row = [part.strip().strip('"') for part in parts]
+    while row and not row[-1]:
+        row.pop()
+    return row
 
 
 class Lines(NamedTuple):
@@ -48,7 +51,8 @@ def word_first(row: list[str], count: int) -> Row | None:
     """The word, which may hold spaces, and the last `count` fields as numbers."""
     numbers = [number for field in row[-count:] if (number := number_or_none(field)) is not None]
     word = row[:-count]
-    if len(numbers) < count or not word:
+    written = "".join(row[-count:])  # With both marks in a line, one may separate thousands.
+    if len(numbers) < count or not "".join(word) or ("," in written and "." in written):
         return None
     if len(word) > 1 and (
         number_or_none(word[0]) is not None

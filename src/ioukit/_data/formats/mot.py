@@ -9,7 +9,7 @@ import numpy as np
 
 from ioukit._data.catalog import Catalog, Column
 from ioukit._data.formats import building
-from ioukit._data.formats.lines import Row, number_or_none, read_lines, word_first
+from ioukit._data.formats.lines import Row, data_rows, number_or_none, read_lines, word_first
 from ioukit._data.problems import DataError
 from ioukit._data.request import Request
 from ioukit._data.tables import Source
@@ -30,14 +30,14 @@ def file_in(folder: Path, request: Request) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def _parse(row: list[str]) -> Row | None:
-    return word_first([*row, "1"][:7], 6) if len(row) >= 6 else None
-
-
 def read(path: Path, paths: list[str], request: Request) -> Any:
-    words, numbers, _, locate = read_lines(
-        paths, 6, "a frame, a track, 4 numbers and a score or flag", request, _parse, plain=False
-    )
+    width = max(len(next(data_rows(paths[0]), (0, []))[1]), 6)
+
+    def parse(row: list[str]) -> Row | None:
+        return word_first([*row, "1"][:7], 6) if len(row) == width else None
+
+    expected = f"{width} numbers: a frame, a track, a box and a score or flag"
+    words, numbers, _, locate = read_lines(paths, 6, expected, request, parse, plain=False)
     frames = building.numbered(words)
     if not building.is_numbered(frames):
         row = next(

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.jobs import Job
 from ioukit._ops.libraries import on_numpy
+from ioukit._ops.libraries.widened import Widened
 
 Array = Any
 
@@ -24,6 +26,9 @@ class Library(Protocol):
 
     def like(self, values: Array, model: Array) -> Array:
         """`values` in the type and on the device of `model`."""
+
+    def widest(self, array: Array) -> Array:
+        """In float64, if the device has it."""
 
     def to_numpy(self, array: Array) -> Array: ...
 
@@ -97,6 +102,11 @@ def library_of(first: object, *others: object) -> Library:
             kinds = " and ".join(library.xp.__name__ for library in (found, owner))
             raise TypeError(f"the arrays come from {kinds}: convert them to one library")
     return on_numpy if found is None else found
+
+
+def arithmetic_for(fmt: str, *arrays: object) -> Library | Widened:
+    library = library_of(*arrays)
+    return Widened(library) if fmt in ROTATED else library
 
 
 def to_numpy(array: Array) -> Array:

@@ -17,7 +17,9 @@ from ioukit._ops.checks import check_boxes, check_pair
 
 Array = Any
 xp = jnp
-_JAX = eager.Library(jnp, lambda value, like: jnp.asarray(value, like.dtype), jax.lax.stop_gradient)
+_JAX = eager.Library(
+    jnp, lambda value, like: jnp.asarray(value, like.dtype), jax.lax.stop_gradient, by_masks=True
+)
 
 
 def to_numpy(array: Array) -> Array:
@@ -45,6 +47,10 @@ def floats(a: Array, b: Array) -> tuple[Array, Array]:
         return a, b
     dtype = np.result_type(*(_working_type(x) for x in (a, b) if isinstance(x, jax.Array)))
     return jnp.asarray(a, dtype), jnp.asarray(b, dtype)
+
+
+def widest(array: Array) -> Array:
+    return array.astype(jax.dtypes.canonicalize_dtype(np.float64))
 
 
 def like(values: Array, model: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ioukit._backends import cpu
+from ioukit._formulas.boxes import ROTATED
 from ioukit._formulas.jobs import Job, Wanted
 from ioukit._ops.checks import check_boxes, check_pair
 
@@ -41,6 +42,10 @@ def floats(a: Array, b: Array) -> tuple[Array, Array]:
     return a.astype(dtype, order="C", copy=False), b.astype(dtype, order="C", copy=False)
 
 
+def widest(array: Array) -> Array:
+    return array.astype(np.float64, copy=False)
+
+
 def like(values: Array, model: Array) -> Array:
     return np.asarray(values, model.dtype)
 
@@ -65,6 +70,11 @@ def rows(
     values, grads, invalid = cpu.paired.paired(job, _rows(a), _rows(b), weights, wanted, scale)
     if invalid and check is not False:
         check_pair(job.variant, a, b, weight)
+    if scale == 0:  # Even a NaN row then counts for nothing.
+        values, grads = (
+            np.zeros_like(values),
+            [None if grad is None else np.zeros_like(grad) for grad in grads],
+        )
     if a.ndim == 2:
         return values, grads
     shapes = zip(grads, (a.shape, a.shape, a.shape[:-1]), strict=True)
@@ -106,7 +116,7 @@ def small_matrix(a: Array, b: Array, fmt: str, measure: object) -> Array | None:
 
 def matrix(job: Job, a: Array, b: Array, check: bool | None) -> Array:
     key = job.variant.fmt, job.variant.measure, a.dtype
-    if key not in _ready and not job.parameter:
+    if key not in _ready and not job.parameter and job.variant.fmt not in ROTATED:
         kernel = cpu.matrix.matrix_kernel(job.variant, a.dtype)
         _ready[key] = kernel, a.shape[-1], cpu.matrix.SERIAL_PAIRS, cpu.matrix.ALONE
     values, invalid = cpu.matrix.matrix(job, np.ascontiguousarray(a), np.ascontiguousarray(b))

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ioukit._backends import cuda
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.jobs import NO_GRADIENT, Job, Variant
 from ioukit._ops.libraries import on_numpy
 from ioukit._ops.libraries import torch_kernels as kernels
@@ -71,6 +71,10 @@ def floats(a: Array, b: Array) -> tuple[Tensor, Tensor]:
         return a, b
     dtype = torch.promote_types(_working_type(a), _working_type(b))
     return a.to(dtype), b.to(dtype)
+
+
+def widest(array: Tensor) -> Tensor:
+    return array if array.is_mps else array.double()
 
 
 def like(values: Array, model: Tensor) -> Tensor:
@@ -238,6 +242,7 @@ def nms(
     if not (max_keep is None or (isinstance(max_keep, int) and max_keep > 0)):
         return None
     boxes, scores = (x.to(_working_type(x)).contiguous() for x in (boxes, scores))
+    boxes = widest(boxes) if job.variant.fmt in ROTATED else boxes
     keep, invalid = cuda.suppression.nms(
         job, boxes, scores, groups, threshold, floor, min(max_keep or count, count)
     )
