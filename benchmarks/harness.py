@@ -60,7 +60,13 @@ def _times(case, budget):
     for name, given in case.peers.items():
         peer = given if isinstance(given, Peer) else Peer(given)
         start = time.perf_counter()
-        result = peer.call()
+        try:
+            result = peer.call()
+        except BaseException as error:  # A Rust panic is not an Exception.
+            if type(error).__name__ != "PanicException":
+                raise
+            print(f"{case.name}: {name} crashes, so it is left out", file=sys.stderr)
+            continue
         first = time.perf_counter() - start
         if case.tolerance is not None:
             got, ours = _plain(peer.answer(result)), _plain(want)
@@ -108,12 +114,13 @@ def rows(case, budget=0.6):
     """Markdown rows: against the fastest peer, and against any that has a target of its own."""
     with contextlib.redirect_stdout(io.StringIO()):
         samples = _times(case, budget)
-        megabytes = _peak_megabytes(case.ours)
+        # Tracing slows down code that makes many objects.
+        megabytes = f"{_peak_megabytes(case.ours):.1f}" if min(samples["ioukit"]) < 3 else ""
     medians = {name: statistics.median(times) for name, times in samples.items()}
     ours, ranked = medians.pop("ioukit"), sorted(samples["ioukit"])
     spread = (ranked[3 * len(ranked) // 4] - ranked[len(ranked) // 4]) / ours
     fastest = min(medians, key=medians.get)
-    own = f"{case.name} | {duration(ours)} | {spread:.0%} | {megabytes:.1f}"
+    own = f"{case.name} | {duration(ours)} | {spread:.0%} | {megabytes}"
     for name, target in ({fastest: case.target} | case.targets).items():
         ratio = medians[name] / ours
         goal = "" if target is None else f"{target:.3g}x{'' if ratio >= target else ', **missed**'}"

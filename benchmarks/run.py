@@ -10,7 +10,16 @@ import harness
 
 import ioukit
 
-SUITES = ["overlap", "losses", "detection", "rotated", "evaluation", "readers", "startup"]
+SUITES = [
+    "overlap",
+    "losses",
+    "detection",
+    "rotated",
+    "evaluation",
+    "readers",
+    "training",
+    "startup",
+]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [
     "numpy", "numba", "scipy", "torch", "triton", "jax", "torchvision", "powerboxes",

@@ -7,6 +7,7 @@ from ioukit._data.tables import Detections, GroundTruth
 from ioukit._evaluation.evaluate import evaluate
 from ioukit._evaluation.protocols import Protocol
 from ioukit._evaluation.result import Curve, Result
+from ioukit._evaluation.streaming import Evaluator
 from ioukit._ops.loss import iou_loss, iou_loss_and_grad
 from ioukit._ops.matching import Matching, Pairs, iou_sparse, match
 from ioukit._ops.options import Measure
@@ -21,6 +22,7 @@ __all__ = [
     "Curve",
     "DataError",
     "Detections",
+    "Evaluator",
     "Finding",
     "GroundTruth",
     "Matching",

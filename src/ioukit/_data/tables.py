@@ -32,6 +32,8 @@ class Source:
     numbered_classes: bool = False
     """Whether labels are places in some list of names, as opposed to ids that a data set gave."""
     omits_empty_images: bool = False
+    checked: bool = True
+    """False if the boxes were checked before, or must not be."""
 
 
 class Federation(NamedTuple):
@@ -81,7 +83,7 @@ class Table:
         # A reader hands its array over. A user's is copied, so later edits cannot skip the checks.
         self.boxes = boxes.astype(np.float64, order="C", copy=source is None)
         self.boxes.flags.writeable = False
-        row = first_invalid(self.boxes, fmt)
+        row = first_invalid(self.boxes, fmt) if self.source.checked else None
         if row is not None:
             problem = fault(self.boxes, row, fmt, "the format {}" if source else "fmt={!r}")
             raise DataError(f"{self._place(row, locate)}: the box is {problem}")
@@ -231,7 +233,7 @@ class GroundTruth(Table):
         self.difficult = self._column("difficult", difficult, bool)
         self.ignore = self._column("ignore", ignore, bool)
         self.areas = self._column("areas", areas, np.float64, np.nan)
-        for row in np.flatnonzero((self.areas < 0) | np.isinf(self.areas))[:1]:
+        for row in np.flatnonzero((self.areas < 0) | np.isinf(self.areas))[: self.source.checked]:
             place = self._place(row, _locate)
             raise DataError(
                 f"{place}: the area is {self.areas[row]}, but must be finite and not negative"
@@ -261,6 +263,8 @@ class Detections(Table):
 
     _NAME = "the detections"
     _COLUMNS = ("scores",)
+    areas: Array | None = None
+    """What decides the range of sizes, if not the box."""
 
     def __init__(
         self,

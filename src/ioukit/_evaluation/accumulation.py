@@ -69,9 +69,8 @@ def _sample(
         precision[k - 1] = max(precision[k - 1], precision[k])
     if not len(points):
         sampled[0] = area / total
-    k = 0
     for point in range(len(points)):
-        k = max(k, int(points[point] * total) - 1)
+        k = max(int(points[point] * total) - 1, 0)
         while k <= hits and k / total < points[point]:
             k += 1
         if k <= hits:
@@ -98,7 +97,7 @@ def _accumulate(
     recall: Out[Floats2],
 ) -> None:
     matched = np.empty((len(won), 4), np.int64)
-    precision, score = np.empty(len(ignored) + 2), np.empty(len(ignored) + 2)
+    precision, score = np.empty(len(won) + 2), np.empty(len(won) + 2)
     pair = 0
     for label in range(len(totals)):
         # `countable` detections would be false positives if they matched nothing.

@@ -121,17 +121,22 @@ def _scoring_kernel(measure: str, found_fmt: str, true_fmt: str) -> Kernel:
     )
 
 
+def pair_values(
+    kind: tuple[str, str, str], tables: tuple[Any, ...], found: Array, true: Array
+) -> Array:
+    """`kind` is the measure and both formats; `tables` are the first five arguments of `_score`."""
+    values = np.empty(len(found))
+    _scoring_kernel(*kind)(*tables, found, true, values)
+    return values
+
+
 def scorer(detections: Detections, truth: GroundTruth, protocol: Protocol) -> Scorer:
-    compiled = _scoring_kernel(protocol.measure.name, detections.fmt, truth.fmt)
-    tables = detections.boxes, truth.boxes, truth.crowd.astype(np.float64)
+    kind = protocol.measure.name, detections.fmt, truth.fmt
+    _scoring_kernel(*kind)  # Ahead of the threads, which would each compile it.
     rules = float(protocol.pixel_inclusive), protocol.measure.parameter
-
-    def score(found: Array, true: Array) -> Array:
-        values = np.empty(len(found))
-        compiled(*tables, *rules, found, true, values)
-        return values
-
-    return score
+    return functools.partial(
+        pair_values, kind, (detections.boxes, truth.boxes, truth.crowd.astype(np.float64), *rules)
+    )
 
 
 def find_candidates(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,9 +49,9 @@ def _side(
     return Side(rows, image, label, area)
 
 
-def _least_values(protocol: Protocol) -> Array:
-    thresholds = np.array(protocol.iou_thresholds)
-    if protocol.strict:
+def least_values(given: Sequence[float], strict: bool) -> Array:
+    thresholds = np.array(given, np.float64)
+    if strict:
         return np.nextafter(thresholds, math.inf)
     return np.minimum(thresholds, 1 - 1e-10)  # As in pycocotools: rounding can miss exactly 1.
 
@@ -73,7 +74,12 @@ class Engine:
         areas = np.where(np.isnan(truth.areas), truth.box_areas(), truth.areas)
         self.truth = _side(truth, images.of_truth, classes.of_truth, areas, joined, merged)
         side = _side(
-            found, images.of_detections, classes.of_detections, found.box_areas(), joined, merged
+            found,
+            images.of_detections,
+            classes.of_detections,
+            found.box_areas() if found.areas is None else found.areas,
+            joined,
+            merged,
         )
         self.findings: list[Finding] = []
         if protocol.federated:
@@ -85,7 +91,10 @@ class Engine:
         self.ranking = rank_detections(
             side, found.scores, *counts, self.size_ranges, protocol.matching == "coco"
         )
-        least, score = _least_values(protocol), scorer(found, truth, protocol)
+        least, score = (
+            least_values(protocol.iou_thresholds, protocol.strict),
+            scorer(found, truth, protocol),
+        )
         self.candidates = find_candidates(
             self.ranking, self.objects, self.image_count, self.cap, score, least.min()
         )

@@ -21,7 +21,7 @@ from ioukit._formulas.primitives import (
     where,
     with_gradient_of,
 )
-from ioukit._formulas.shapes import Shape, Turned, direction, rotated
+from ioukit._formulas.shapes import Shape, Span, Turned, direction, rotated
 
 
 class Gaussian(NamedTuple):
@@ -72,6 +72,12 @@ def _likeness(a: Gaussian, b: Gaussian) -> Likeness:
     return Likeness(sqrt(shape_squared), 1 - shape_squared, apart)
 
 
+def _touch(a: Span, b: Span) -> Expr:
+    """By the edges in the image, which a matrix computes once a box."""
+    a, b = a.seen_from(ZERO), b.seen_from(ZERO)
+    return (a.low <= b.high) & (b.low <= a.high)
+
+
 class RotatedPair(Pair):
     """`x` and `y` are those of the upright boxes around the shapes, which DIoU's diagonal spans.
 
@@ -105,7 +111,8 @@ class RotatedPair(Pair):
         # Rounding must neither leave a trace between separate shapes nor keep equal ones from 1.
         smaller = minimum(*areas)
         common = with_gradient_of(where(common >= smaller - noise, smaller, common), common)
-        self.may_meet = (around.x.overlap > 0) & (around.y.overlap > 0)
+        across, down = (_touch(*spans) for spans in zip(a.upright(), b.upright(), strict=True))
+        self.may_meet = across & down
         common = ZERO if apart else where(self.may_meet & (common > noise), common, 0)
         super().__init__(around.x, around.y, *areas, intersection=common)
         hull = polygons.hull_area([*first, *second])

@@ -64,6 +64,9 @@ class _DataSet(msgspec.Struct, Generic[Record]):
     categories: list[_Category] | None = None
 
 
+GROUND_TRUTH = _DataSet[_Annotation]
+
+
 def _field(records: Sequence[Any], name: str) -> list[Any]:
     return list(map(attrgetter(name), records))
 
@@ -138,9 +141,8 @@ def _not_coco(path: Path, content: Any, needs: str) -> DataError:
 def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation | None:
     if not data.images or data.images[0].neg_category_ids is None:
         return None
-    image_of: dict[Any, int]
-    label_of: dict[Any, int]
-    image_of, label_of = (unique_positions(column.catalog.ids) for column in (image, label))
+    image_of: dict[Any, int] = unique_positions(image.catalog.ids)
+    label_of: dict[Any, int] = unique_positions(label.catalog.ids)
 
     def pairs(name: str) -> Array:
         listed = [
@@ -161,7 +163,7 @@ def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation
 
 def _data_set(path: Path) -> _DataSet[_Annotation]:
     raw = files.read_bytes(path, files.MOST_BYTES)
-    if data := json_files.quickly(raw, _DataSet[_Annotation]):
+    if data := json_files.quickly(raw, GROUND_TRUTH):
         return data
     content = json_files.parse(path, raw, or_lines=True)
     if isinstance(content, list):
@@ -171,7 +173,7 @@ def _data_set(path: Path) -> _DataSet[_Annotation]:
         )
     if not _is_data_set(content):
         raise _not_coco(path, content, "'images' and 'annotations'")
-    return json_files.convert(path, content, _DataSet[_Annotation], "COCO ground truth")
+    return json_files.convert(path, content, GROUND_TRUTH, "COCO ground truth")
 
 
 def ground_truth_of(path: Path | str, data: _DataSet[_Annotation], request: Request) -> GroundTruth:
