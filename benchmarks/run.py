@@ -18,6 +18,8 @@ SUITES = [
     "evaluation",
     "readers",
     "training",
+    "explaining",
+    "simulating",
     "startup",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"

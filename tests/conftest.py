@@ -6,6 +6,8 @@ import backends
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads spin, and would slow the other workers.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "quick",
     derandomize=True,

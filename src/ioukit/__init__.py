@@ -1,5 +1,6 @@
 """Score predicted boxes against ground truth with the IoU family."""
 
+from ioukit import analysis
 from ioukit._backends.threads import get_num_threads, set_num_threads
 from ioukit._data.problems import DataError, Finding
 from ioukit._data.reading import read_detections, read_ground_truth
@@ -15,6 +16,7 @@ from ioukit._ops.overlap import convert_boxes, iou_matrix, iou_paired, is_hit
 from ioukit._ops.suppression import Merged, fuse_boxes, nms, soft_nms
 from ioukit._ops.tiles import merge_tiles
 from ioukit._ops.windows import sliding_windows
+from ioukit._report.page import write_report
 
 __version__ = "0.1.0"
 
@@ -31,6 +33,7 @@ __all__ = [
     "Pairs",
     "Protocol",
     "Result",
+    "analysis",
     "convert_boxes",
     "evaluate",
     "fuse_boxes",
@@ -49,4 +52,5 @@ __all__ = [
     "set_num_threads",
     "sliding_windows",
     "soft_nms",
+    "write_report",
 ]

@@ -25,6 +25,12 @@ json_option = click.option(
     metavar="FILE|-",
     help="Write the result as JSON; - is standard output.",
 )
+report_option = click.option(
+    "--report",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write an HTML report.",
+)
 
 
 class _StatusLine(logging.Handler):

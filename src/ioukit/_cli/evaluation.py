@@ -9,20 +9,22 @@ from typing import Any
 
 import click
 
+from ioukit import analysis
 from ioukit._cli import console
 from ioukit._cli.arguments import targets_from
 from ioukit._cli.inputs import FILE_OPTIONS, evaluated, input_options, say_what_was_read
 from ioukit._data.sample import write_sample
 from ioukit._evaluation.evaluate import evaluate as run
-from ioukit._evaluation.result import Result
+from ioukit._evaluation.result import Result, strict_json
 from ioukit._evaluation.summary import text_table
+from ioukit._report.page import write_report
 
 _EXAMPLES = """\b
 Examples:
   ioukit evaluate instances_val2017.json detections.json
   ioukit evaluate data/labels/val runs/predict/labels
   ioukit evaluate Annotations results --protocol voc07
-  ioukit evaluate gt.json dt.json --classes person,car --per-class
+  ioukit evaluate gt.json dt.json --explain --report report.html
   ioukit evaluate gt.json dt.json --measure giou --max-detections 300
   ioukit evaluate gt.json dt.json --json result.json --fail-under AP=0.4
 """
@@ -60,7 +62,11 @@ def _shortfalls(result: Result, targets: dict[str, float]) -> list[str]:
 @click.argument("detections")
 @input_options
 @click.option("--per-class", is_flag=True, help="Also print each class's metrics.")
+@click.option(
+    "--explain", is_flag=True, help="Also print the kinds of error and the best score thresholds."
+)
 @console.json_option
+@console.report_option
 @click.option(
     "--fail-under",
     multiple=True,
@@ -71,40 +77,51 @@ def evaluate(
     ground_truth: str,
     detections: str,
     per_class: bool,
+    explain: bool,
     json_path: Path | None,
+    report: Path | None,
     fail_under: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Score a detector's output against ground truth. Each is a file or a folder."""
     targets = targets_from(fail_under)
-    console.check_outputs([json_path], [ground_truth, detections, *map(options.get, FILE_OPTIONS)])
+    console.check_outputs(
+        [json_path, report], [ground_truth, detections, *map(options.get, FILE_OPTIONS)]
+    )
     with console.progress():
         result = evaluated(ground_truth, detections, options)
+        shortfalls, content = _shortfalls(result, targets), result.to_dict()
+        parts = [str(result), _class_table(result)] if per_class else [str(result)]
+        if explain:
+            errors, thresholds = analysis.errors(result), analysis.thresholds(result)
+            parts += [str(errors), str(thresholds)]
+            content |= strict_json({"errors": vars(errors), "thresholds": vars(thresholds)})
+        if report:
+            write_report(result, report)
     say_what_was_read(result)
-    shortfalls = _shortfalls(result, targets)
-    console.deliver(
-        f"{result}\n\n{_class_table(result)}" if per_class else str(result),
-        result.to_dict(),
-        json_path,
-    )
+    console.deliver("\n\n".join(parts), content, json_path)
     console.tell(result.findings)
     if shortfalls:
         click.echo("\n".join(shortfalls), err=True)
         raise SystemExit(1)
 
 
-@click.command(epilog="\b\nExamples:\n  ioukit demo\n  ioukit demo --save sample")
+@click.command(epilog="\b\nExamples:\n  ioukit demo\n  ioukit demo --report report.html")
 @click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep the sample's two COCO files in this new folder.",
 )
-def demo(save: Path | None) -> None:
+@console.report_option
+def demo(save: Path | None, report: Path | None) -> None:
     """Evaluate a small generated sample."""
+    console.check_outputs([report])
     if save:
         save.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch, console.progress():
         result = run(*write_sample(save or Path(scratch)))
+        if report:
+            write_report(result, report)
     click.echo(f"{result}\n\n{_class_table(result)}")
     console.tell(result.findings)
     click.echo("\nFor your own files: ioukit evaluate GROUND_TRUTH DETECTIONS", err=True)

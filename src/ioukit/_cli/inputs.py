@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
 from ioukit._cli.arguments import measure_from
+from ioukit._data.catalog import Key
 from ioukit._data.formats.recognition import READERS
 from ioukit._data.images import read_image_list
 from ioukit._data.problems import printable
@@ -106,7 +107,12 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def evaluated(ground_truth: str | GroundTruth, detections: str, options: dict[str, Any]) -> Result:
+def evaluated(
+    ground_truth: str | GroundTruth,
+    detections: str,
+    options: dict[str, Any],
+    images: Iterable[Key] | None = None,
+) -> Result:
     """The result for what `input_options` collected."""
     reading = dict(options)
     name, listed, classes = (reading.pop(key) for key in ("protocol", "image_list", "classes"))
@@ -126,7 +132,7 @@ def evaluated(ground_truth: str | GroundTruth, detections: str, options: dict[st
     )
     Protocol(name or "coco", **rules)  # Refuses bad rules ahead of the reading.
     with file_errors():
-        images = None if listed is None else read_image_list(listed)
+        images = images if listed is None else read_image_list(listed)
     truth, found = read_both(ground_truth, detections, reading)
     protocol = Protocol(name or default_for(truth.source.file_format), **rules)
     labels = None if classes is None else [label.strip() for label in classes.split(",")]

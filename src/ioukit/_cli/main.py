@@ -11,8 +11,11 @@ from typing import Any
 import click
 
 from ioukit import __version__
+from ioukit._cli.comparison import compare
 from ioukit._cli.evaluation import demo, evaluate
 from ioukit._cli.pair import iou
+from ioukit._cli.simulation import simulate
+from ioukit._cli.warming import warm
 from ioukit._data.problems import printable
 
 
@@ -41,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, evaluate, iou],
+    commands=[compare, demo, evaluate, iou, simulate, warm],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=(
         "\b\nExamples:\n  ioukit demo\n  ioukit evaluate instances_val2017.json detections.json\n "

@@ -55,7 +55,8 @@ def _finished(table: Any, request: Request, named: bool = True) -> Any:
 
 
 def _truth(path: PathLike, request: Request) -> GroundTruth:
-    table = _table(path, request)
+    given = request.images is not None
+    table = _table(path, request).changed(pictures_given=given)
     with file_errors():
         truth: GroundTruth = _finished(pictures.with_images(table, request), request)
     sizes = truth.known_sizes()
@@ -164,7 +165,9 @@ def read_both(
             return _truth(ground_truth, request)
         request.findings += ground_truth.source.findings
         with file_errors():
-            return _finished(pictures.with_images(ground_truth, request), request)
+            return _finished(pictures.with_images(ground_truth, request), request).changed(
+                pictures_given=ground_truth.pictures_given or request.images is not None
+            )
 
     if not isinstance(detections, Detections):
         try:

@@ -210,7 +210,8 @@ class GroundTruth(Table):
     _COLUMNS = ("crowd", "difficult", "ignore", "areas")
     federation: Federation | None = None
     pictures: Sequence[str | None] = ()
-    """Each catalogued image's file, if a folder of them was given."""
+    """Each catalogued image's file, if a folder of them is known."""
+    pictures_given = False
 
     def __init__(
         self,

@@ -129,6 +129,14 @@ class Engine:
         in_parallel(compute, [view for view in dict.fromkeys(views) if view not in self._curves])
         return [self._curves[view] for view in views]
 
+    def labels(self) -> Array:
+        """Each position's class."""
+        return np.repeat(np.arange(self.class_count, dtype=np.int32), np.diff(self.ranking.starts))
+
+    def counting(self) -> Array:
+        """The rows of the ground truth that are there to be found."""
+        return self.truth.rows[~self.bands[0].ignored[self.truth.rows]]
+
     def outcomes(self, threshold: int, band_index: int = 0) -> Outcomes:
         band, ranking = self.bands[band_index], self.ranking
         kind = (ranking.bands & (1 << band.bit) != 0).view(np.int8) - 1

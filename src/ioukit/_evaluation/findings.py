@@ -8,6 +8,7 @@ import numpy as np
 
 from ioukit._data.problems import Finding, counted
 from ioukit._evaluation.engine import CAPPED, Engine
+from ioukit._evaluation.mistakes import likely_mistakes
 
 _NOTABLE_TIE_SPREAD = 0.005
 
@@ -27,6 +28,7 @@ def findings_of(engine: Engine) -> Iterator[Finding]:
     if not len(ranking.rows):
         yield Finding("no_detections", "There are no detections to score.")
         return
+    yield from likely_mistakes(engine)
     outcomes = engine.outcomes(0)
     if capped := int(np.count_nonzero(outcomes.kind == CAPPED)):
         scope = "an image" if protocol.class_agnostic else "of one class in an image"

@@ -44,6 +44,8 @@ class _ByClass(dict[str, Any]):
 
 def strict_json(value: Any) -> Any:
     """The same nested values with None in place of NaN."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
         return {key: strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -158,9 +160,9 @@ class Result:
         partner, value = np.full(len(kind), -1), np.full(len(kind), math.nan)
         partner[candidates.position[pairs]] = candidates.truth[pairs]
         value[candidates.position[pairs]] = candidates.value[pairs]
-        missed = np.setdiff1d(truth.rows[~engine.bands[0].ignored[truth.rows]], partner)
+        missed = np.setdiff1d(engine.counting(), partner)
         order, blank = np.argsort(ranking.rows), np.full(len(missed), math.nan)
-        label = np.repeat(np.arange(engine.class_count), np.diff(ranking.starts))
+        label = engine.labels()
         status = np.array(["fp", "tp", "missed", "capped", "ignored"])
         return {
             "image_id": key_array(engine.joined.images.catalog.ids)[

@@ -67,21 +67,21 @@ def _pair(
     )
 
 
-def _measure(
+def measure_of(
     variant: Variant, a: Sequence[Expr], b: Sequence[Expr], parameter: Expr, tame: bool = False
 ) -> Expr:
     return MEASURES[variant.measure].of(_pair(variant.fmt, a, b, tame), parameter)
 
 
-def _value(
+def value_of(
     variant: Variant, a: Sequence[Expr], b: Sequence[Expr], parameter: Expr, gamma: Expr, tame: bool
 ) -> Expr:
-    value = _measure(variant, a, b, parameter, tame)
+    value = measure_of(variant, a, b, parameter, tame)
     if variant.form != "measure":
         lowest = MEASURES[variant.measure].lowest
         value = 1 - value if variant.form == "linear" else loss.log_loss(value, lowest)
         if variant.focal:
-            iou = _measure(variant._replace(measure="iou"), a, b, parameter, tame)
+            iou = measure_of(variant._replace(measure="iou"), a, b, parameter, tame)
             value = loss.focal_factor(iou, gamma) * value
         if not tame:
             fmt = FORMATS[variant.fmt]
@@ -108,7 +108,7 @@ def paired(variant: Variant, wanted: Wanted = NO_GRADIENT, tame: bool = False) -
     )
     if variant.weighted:
         a, b = loss.frozen_if_unweighted(a, weight), loss.frozen_if_unweighted(b, weight)
-    value = _value(variant, a, b, parameter, gamma, tame)
+    value = value_of(variant, a, b, parameter, gamma, tame)
     if variant.weighted:
         value = loss.weighted(value, weight)
         invalid &= ~equal(weight, 0)  # Rows of weight 0 are padding, and may hold anything.
@@ -158,7 +158,7 @@ def staged(variant: Variant, exceeding: bool = False) -> Staged:
     """With `exceeding`, `pair` takes [parameter, threshold] and says if the value is above that."""
     columns = FORMATS[variant.fmt].columns
     a, b, numbers = (placeholders(size) for size in (columns, columns, 1 + exceeding))
-    value = _measure(variant, a, b, numbers[0]) + (nan_unless_finite(*a) + nan_unless_finite(*b))
+    value = measure_of(variant, a, b, numbers[0]) + (nan_unless_finite(*a) + nan_unless_finite(*b))
     return Staged(
         *_stages(variant.fmt, a, b, numbers, [value > numbers[1] if exceeding else value])
     )
@@ -188,7 +188,7 @@ def gradient_step(variant: Variant, side: int) -> Program:
     inputs = [placeholders(size) for size in (columns, columns, columns, 2)]
     own, other, totals, (parameter, upstream) = inputs
     a, b = (other, own) if side else (own, other)
-    value = _measure(variant, a, b, parameter) + square(nan_unless_finite(*own, *other))
+    value = measure_of(variant, a, b, parameter) + square(nan_unless_finite(*own, *other))
     return record(inputs, [list(map(Expr.__add__, totals, gradient(value, own, upstream)))])
 
 
@@ -202,7 +202,7 @@ def between(variant: Variant) -> Program:
     a, b, numbers = inputs = [
         placeholders(n) for n in (columns, columns, 1 + (variant.form != "measure"))
     ]
-    value = _measure(variant, a, b, numbers[0])
+    value = measure_of(variant, a, b, numbers[0])
     if variant.form == "gaussian decay":
         value = exp(-ratio(square(maximum(value, 0)), numbers[1]))
     elif variant.form == "linear decay":

@@ -79,9 +79,7 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
         engine.candidates,
         engine.image_count,
     )
-    group = (
-        np.repeat(np.arange(engine.class_count), np.diff(ranking.starts)) * images + ranking.image
-    )
+    group = engine.labels().astype(np.int64) * images + ranking.image
     order = np.flatnonzero(ranking.rank < engine.cap)
     order = order[np.argsort(group[order], kind="stable")]
     place = np.empty(len(group), np.intp)
