@@ -1,10 +1,12 @@
 """COCO evaluation at the size of val2017."""
 
+import contextlib
 import functools
+import io
 
-import faster_coco_eval
 import hotcoco
 import inputs
+import numpy as np
 import ultrafast_pycocotools
 from harness import Case
 
@@ -13,13 +15,13 @@ import ioukit as ik
 PEERS = {
     "ultrafast-pycocotools": (ultrafast_pycocotools.COCO, ultrafast_pycocotools.COCOeval),
     "hotcoco": (hotcoco.COCO, hotcoco.COCOeval),
-    "faster-coco-eval": (faster_coco_eval.COCO, faster_coco_eval.COCOeval_faster),
 }
 
 
 def load(coco, paths):
-    truth = coco(str(paths[0]))
-    return truth, truth.loadRes(str(paths[1]))
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = coco(str(paths[0]))
+        return truth, truth.loadRes(str(paths[1]))
 
 
 def score(evaluator, truth, found):
@@ -27,7 +29,7 @@ def score(evaluator, truth, found):
     run.evaluate()
     run.accumulate()
     run.summarize()
-    return list(run.stats)[:12]
+    return [np.nan if value == -1 else value for value in run.stats[:12]]
 
 
 def from_files(coco, evaluator, paths):

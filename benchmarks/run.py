@@ -21,6 +21,7 @@ SUITES = [
     "explaining",
     "simulating",
     "startup",
+    "sweep",
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PACKAGES = [

@@ -97,3 +97,14 @@ def test_the_thread_count_comes_from_the_environment():
 def test_score_order_is_stable(scores):
     scores = np.array(scores, np.float64)
     np.testing.assert_array_equal(by_falling_score(scores), np.argsort(-scores, kind="stable"))
+
+
+def test_warming_leaves_nothing_to_compile_and_a_cached_kernel_loads_no_compiler():
+    job = """
+import logging, sys, ioukit
+logging.basicConfig(level=logging.INFO, stream=sys.stdout)
+ioukit.nms([[0, 0, 1, 1]], [1]), ioukit.iou_matrix([[0, 0, 1, 1]], [[0, 0, 1, 1]])
+ioukit.evaluate(ioukit.GroundTruth([[0, 0, 1, 1]]), ioukit.Detections([[0, 0, 1, 1]], scores=[1]))
+print("numba.np.linalg" in sys.modules)"""
+    subprocess.run([sys.executable, "-m", "ioukit", "warm", "--formats", "xyxy"], check=True)
+    assert python(job) == ["False"]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -62,4 +64,7 @@ def cli() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names may be in any script.
+    # A command makes many objects and few cycles, so collecting would only cost time, at exit too.
+    gc.disable()
+    atexit.register(gc.freeze)
     cli(prog_name="ioukit")

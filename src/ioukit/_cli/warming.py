@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import tempfile
 from pathlib import Path
@@ -50,6 +51,7 @@ def _call_everything(measure: str, fmt: str, dtype: str) -> None:
 @click.option("--formats", default="xyxy,xywh", show_default=True, metavar="A,B")
 def warm(measures: str, formats: str) -> None:
     """Compile the CPU kernels ahead of time, for this processor model."""
+    gc.enable()  # Compiling, unlike the other commands, leaves many cycles.
     names = [box_format(name, "--formats") for name in formats.split(",")]
     with console.progress(), tempfile.TemporaryDirectory() as folder:
         for variant in itertools.product(measures.split(","), names, ("float32", "float64")):

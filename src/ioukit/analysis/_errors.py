@@ -97,8 +97,10 @@ def _average_precision(engine: Engine, kind: Array, starts: Array, totals: Array
         np.array(engine.protocol.recall_points),
         0.0,
     )
-    # A class whose objects were all missed, and are now forgiven, keeps its place in the mean.
-    return overall(np.nan_to_num(curves.precision[..., engine.bands[0].totals > 0]))
+    # As in tidecv, a class left without objects scores 0 while it still has detections.
+    detected = np.diff(np.r_[0, ranking.bands.cumsum()][starts]) > 0
+    present = (totals > 0) | ((engine.bands[0].totals > 0) & detected)
+    return overall(np.nan_to_num(curves.precision[..., present]))
 
 
 def _moved_to_their_class(
@@ -240,7 +242,10 @@ def errors(
     return Errors(
         foreground,
         ap,
-        {name: max(value - ap, 0.0) for name, value in zip(KINDS, after, strict=True)},
+        {
+            name: max(value - ap, 0.0) if value == value else 0.0
+            for name, value in zip(KINDS, after, strict=True)
+        },
         dict(
             zip(KINDS, [*np.bincount(error, minlength=5).tolist(), int(missed.sum())], strict=True)
         ),

@@ -14,7 +14,9 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 import llvmlite.binding
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 Kernel = Callable[..., Any]
 _T = TypeVar("_T")
@@ -74,6 +76,17 @@ class _Announcer(event.Listener):
         pass
 
 
+class _QuickCache(caching.FunctionCache):
+    """Numba's own cache first imports all that compiling needs, a third of a second's work.
+
+    Machine code needs only the runtime. These names are private, so test_cpu.py holds them.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def compile_kernel(
     template: Callable[..., Any], real: str = "float64", key: object = (), **supplied: Any
 ) -> Kernel:
@@ -89,10 +102,14 @@ def compile_kernel(
     def build(cache: bool) -> Kernel:
         function = types.FunctionType(code, {**template.__globals__, **supplied})
         function.__qualname__ = f"{template.__name__}_{name}"
-        kernel: Kernel = numba.njit([signature], cache=cache, **_FLAGS)(function)
-        return kernel
+        dispatcher = numba.njit(**_FLAGS)(function)
+        if cache:
+            dispatcher._cache = _QuickCache(function)
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
 
-    with event.install_listener("numba:compile", _Announcer()):
+    with global_compiler_lock, event.install_listener("numba:compile", _Announcer()):
         try:
             return build(cache=True)
         except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
