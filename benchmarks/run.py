@@ -86,7 +86,8 @@ def main():
             pattern = rf"(?s)(?<=<!-- {suite} -->\n).*?(?=<!-- end -->)"
             text = "\n" + "\n".join(section) + "\n\n"
             PAGE.write_text(
-                re.sub(pattern, text, PAGE.read_text(encoding="utf-8")), encoding="utf-8"
+                re.sub(pattern, text.replace("\\", "\\\\"), PAGE.read_text(encoding="utf-8")),
+                encoding="utf-8",
             )
 
 

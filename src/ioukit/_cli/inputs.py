@@ -14,7 +14,7 @@ from ioukit._data.images import read_image_list
 from ioukit._data.problems import printable
 from ioukit._data.reading import file_errors, read_both
 from ioukit._data.tables import GroundTruth
-from ioukit._evaluation.evaluate import evaluate
+from ioukit._evaluation.evaluate import evaluate, load_engine
 from ioukit._evaluation.protocols import PROTOCOLS, Protocol, default_for
 from ioukit._evaluation.result import Result
 
@@ -133,7 +133,7 @@ def evaluated(
     Protocol(name or "coco", **rules)  # Refuses bad rules ahead of the reading.
     with file_errors():
         images = images if listed is None else read_image_list(listed)
-    truth, found = read_both(ground_truth, detections, reading)
+    truth, found = read_both(ground_truth, detections, reading, load_engine)
     protocol = Protocol(name or default_for(truth.source.file_format), **rules)
     labels = None if classes is None else [label.strip() for label in classes.split(",")]
     return evaluate(truth, found, protocol=protocol, image_ids=images, classes=labels)

@@ -147,8 +147,9 @@ def read_both(
     ground_truth: PathLike | GroundTruth,
     detections: PathLike | Detections,
     options: Mapping[str, Any],
+    meanwhile: Callable[[], object],
 ) -> tuple[GroundTruth, Detections]:
-    """Both tables. The ground truth is read while helper processes parse the detections."""
+    """Both tables. While helpers parse the detections, the truth is read and `meanwhile` runs."""
     for name, given, kind in (
         ("ground_truth", ground_truth, GroundTruth),
         ("detections", detections, Detections),
@@ -162,7 +163,9 @@ def read_both(
     @functools.cache
     def truth() -> GroundTruth:
         if not isinstance(ground_truth, GroundTruth):
-            return _truth(ground_truth, request)
+            table = _truth(ground_truth, request)
+            meanwhile()
+            return table
         request.findings += ground_truth.source.findings
         with file_errors():
             return _finished(pictures.with_images(ground_truth, request), request).changed(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 from collections.abc import Iterable
 from typing import Any
@@ -51,9 +52,13 @@ def evaluate(
     (0.505, 0.5)
     """
     rules = Protocol(protocol) if isinstance(protocol, str) else protocol
-    truth, found = read_both(ground_truth, detections, reading)
+    truth, found = read_both(ground_truth, detections, reading, load_engine)
     rules = rules or Protocol(default_for(truth.source.file_format))
     return score(join(truth, found, image_ids, classes, rules.class_agnostic), rules)
+
+
+def load_engine() -> None:
+    importlib.import_module("ioukit._evaluation.findings")
 
 
 def _check_rules(joined: Joined, protocol: Protocol) -> None:

@@ -24,6 +24,7 @@ from ioukit._formulas.boxes import ROTATED
 
 Array = Any
 _IMAGES, _OBJECTS, _DETECTIONS = 150, 200, 12
+_WELL_PLACED = 0.65  # Few real detectors would fit better than this, once repaired.
 
 
 def _first_of_each(image: Array, most: Array | int) -> Array:
@@ -89,6 +90,8 @@ def _box_repair(sample: _Sample) -> tuple[str, str, Joined] | None:
     joined, given = sample.joined, sample.boxes()
     tables = joined.detections, joined.truth
     best, chosen = 1.25 * sample.fit(*given) + 0.03, None
+    if best > _WELL_PLACED:
+        return None
     for side, (whose, rows) in enumerate(
         (("The detections", sample.found), ("The ground truth's boxes", sample.true))
     ):

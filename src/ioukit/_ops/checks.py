@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ioukit._backends import eager
+from ioukit._backends import cpu, eager
 from ioukit._backends.threads import ranges
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS
 
 Array = Any
+_NATIVE = frozenset(map(np.dtype, ("float32", "float64")))
 
 
 def with_columns(name: str, boxes: Array, fmt: str) -> Array:
@@ -57,7 +58,8 @@ def check_boxes(names: Sequence[str], arrays: Sequence[Array], fmt: str) -> None
     """Raise for the first invalid box in any of the NumPy arrays."""
     for name, boxes in zip(names, arrays, strict=True):
         rows = boxes.reshape(-1, boxes.shape[-1])
-        row = first_invalid(rows, fmt)
+        native = rows.dtype in _NATIVE and rows.flags.c_contiguous
+        row = first_invalid(rows, fmt) if not native or cpu.paired.any_invalid(rows, fmt) else None
         if row is not None:
             place = tuple(map(int, np.unravel_index(row, boxes.shape[:-1] or (1,))))
             where = place[0] if len(place) == 1 else place

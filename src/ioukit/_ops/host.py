@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ioukit._backends import cpu, eager
+from ioukit._backends import eager
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import ROTATED
 from ioukit._ops.checks import check_boxes, with_columns
@@ -51,9 +51,8 @@ def box_sets(fmt: str, check: bool = True, **named: Array) -> list[Array]:
         np.ascontiguousarray(one_set(name, boxes, fmt))
         for name, boxes in zip(named, arrays, strict=True)
     ]
-    for name, boxes in zip(named, arrays, strict=True):
-        if check and cpu.paired.any_invalid(boxes, fmt):
-            check_boxes((name,), (boxes,), fmt)
+    if check:
+        check_boxes(list(named), arrays, fmt)
     return arrays
 
 

@@ -90,13 +90,13 @@ def complete_box_iou_loss(
 
 
 def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
-    if choice("fmt", fmt, _UPRIGHT) == "xyxy":
-        sized = convert_boxes(boxes, "xyxy", "xywh", check=False)
-    else:
-        sized = boxes
-    narrowest = torch.float32 if boxes.is_floating_point() else torch.int32
-    sized = sized.to(torch.promote_types(boxes.dtype, narrowest))
-    return sized[..., 2] * sized[..., 3]
+    boxes = boxes.to(
+        torch.promote_types(
+            boxes.dtype, torch.float32 if boxes.is_floating_point() else torch.int32
+        )
+    )
+    x, y, width, height = boxes.unbind(-1)
+    return (width - x) * (height - y) if choice("fmt", fmt, _UPRIGHT) == "xyxy" else width * height
 
 
 def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:

@@ -45,14 +45,30 @@ _TESTS_PER_CALL = 1 << 24  # Lets Ctrl-C through.
 
 def _against_kept(
     boxes: Reals2,
-    order: Ints,
+    scores: Reals,
+    given: Ints,
     starts: Longs,
     parameter: float,
     threshold: float,
     most: int,
     keep: Out[Longs],
 ) -> int:
-    """Tests each box against those kept in its group. Returns how many are kept."""
+    """Tests each box against those kept in its group, and returns how many are kept.
+
+    With `scores` in place of a `given` order, it checks and ranks the boxes too, and gives -1 for
+    invalid input.
+    """
+    order = np.empty(len(given) + len(scores), np.int32)
+    for k in range(len(given)):
+        order[k] = given[k]
+    for k in range(len(scores)):
+        if _FIRST(load_row(boxes, k, _COLUMNS))[1][0] or scores[k] != scores[k]:
+            return -1
+    for k in range(len(scores)):
+        ahead = 0
+        for other in range(len(scores)):
+            ahead += (scores[other] > scores[k]) | ((scores[other] == scores[k]) & (other < k))
+        order[ahead] = k
     terms = np.zeros((min(len(order), most) + _LANES) * _TERMS, boxes.dtype)
     total = 0
     for group in range(max(len(starts) - 1, 1)):
@@ -145,7 +161,9 @@ def _room(boxes: Array) -> tuple[Array, Array]:
     return index.search_room(len(boxes)), np.empty(len(boxes) + 32, boxes.dtype)
 
 
-_NO_GROUPS = np.empty(0, np.int64)
+_NO_GROUPS, _NO_ORDER = np.empty(0, np.int64), np.empty(0, np.int32)
+_RANKED_IN_KERNEL = 100
+_LOOK = 4  # If fewer boxes than this survive, the index is not needed however many there are.
 _FLOATS = frozenset(map(np.dtype, ("float32", "float64")))
 
 
@@ -164,14 +182,32 @@ def few(job: jobs.Job, boxes: Array, scores: Array, threshold: float, floor: flo
         or not boxes.flags.c_contiguous
     ):
         return None
-    order = None if job.variant.fmt in ROTATED else few_by_falling_score(scores)
-    if order is None or any_invalid(boxes, job.variant.fmt):
+    if job.variant.fmt in ROTATED:
         return None
-    keep = np.empty(len(order), np.int64)
-    return keep[
-        : direct_kernel(job.variant, boxes.dtype)(
-            boxes, order, _NO_GROUPS, job.parameter, threshold, len(keep), keep
+    keep, compiled = np.empty(len(scores), np.int64), direct_kernel(job.variant, boxes.dtype)
+    if (
+        len(scores) <= _RANKED_IN_KERNEL
+        and scores.dtype is boxes.dtype
+        and scores.flags.c_contiguous
+    ):
+        kept = compiled(
+            boxes, scores, _NO_ORDER, _NO_GROUPS, job.parameter, threshold, len(keep), keep
         )
+    elif (order := few_by_falling_score(scores)) is None or any_invalid(boxes, job.variant.fmt):
+        return None
+    else:
+        kept = compiled(
+            boxes, boxes[0, :0], order, _NO_GROUPS, job.parameter, threshold, len(keep), keep
+        )
+    return keep[:kept] if kept >= 0 else None
+
+
+def _direct(
+    job: jobs.Job, boxes: Array, order: Array, starts: Array, threshold: float, most: int
+) -> Array:
+    keep, compiled = np.empty(len(order), np.int64), direct_kernel(job.variant, boxes.dtype)
+    return keep[
+        : compiled(boxes, boxes[0, :0], order, starts, job.parameter, threshold, most, keep)
     ]
 
 
@@ -184,17 +220,14 @@ def nms(
         grouped, starts = by_group(order, groups, int(groups.max()) + 1)
         largest = int((starts[1:] - starts[:-1]).max())
     if min(largest, 4 * most) * boxes.itemsize <= (1 if job.variant.fmt in ROTATED else 32) * _FEW:
-        keep = np.empty(len(order), np.int64)
-        keep = keep[
-            : direct_kernel(job.variant, boxes.dtype)(
-                boxes, grouped, starts, job.parameter, threshold, most, keep
-            )
-        ]
+        keep = _direct(job, boxes, grouped, starts, threshold, most)
         if grouped is order:
             return keep
         is_kept = np.zeros(len(boxes), bool)
         is_kept[keep] = True
         return order.compress(is_kept.take(order))[:most].astype(np.int64)
+    if groups is None and len(keep := _direct(job, boxes, order, starts, threshold, _LOOK)) < _LOOK:
+        return keep[:most]
     threshold = float(boxes.dtype.type(threshold))
     sweep = index.kernel_for(_sweep, job.variant, boxes.dtype)
     tables = _indexed(job, boxes, groups, order, threshold or 1e-300)

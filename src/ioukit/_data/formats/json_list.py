@@ -29,7 +29,7 @@ _log = logging.getLogger("ioukit")
 _BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 _PIECE_BYTES = 1 << 19
 _MOST_PIECES = 2000  # Their numbers must fit a pipe's buffer, which is 4,096 bytes on Windows.
-_BYTES_PER_HELPER = 16 << 20
+_BYTES_PER_HELPER = 10 << 20
 _MOST_HELPERS = 7
 _PACKED_BYTES = 97
 """The size of one record in `json_pieces.packed`. The offsets of its fields are in `_columns`."""
