@@ -193,8 +193,8 @@ def gradient_step(variant: Variant, side: int) -> Program:
 
 
 @functools.cache
-def between(variant: Variant) -> Program:
-    """(a, b, [parameter]) -> ([value]), for finite boxes.
+def between(variant: Variant, reverse: bool = False) -> Program:
+    """(a, b, [parameter]) -> ([value]), for finite boxes. `reverse` takes b first.
 
     For a decay, the last group also has sigma or the threshold, and the value is a score's factor.
     """
@@ -202,6 +202,7 @@ def between(variant: Variant) -> Program:
     a, b, numbers = inputs = [
         placeholders(n) for n in (columns, columns, 1 + (variant.form != "measure"))
     ]
+    a, b = (b, a) if reverse else (a, b)
     value = measure_of(variant, a, b, numbers[0])
     if variant.form == "gaussian decay":
         value = exp(-ratio(square(maximum(value, 0)), numbers[1]))

@@ -125,7 +125,7 @@ def soft_nms(
     order, codes = _ranked(given, floor), host.group_codes(groups, len(rows))
     most, keep, lowered = host.most_kept(max_keep, len(order)), np.empty(0, np.int64), given[:0]
     if most:
-        keep, lowered = cpu.suppression.soft_nms(
+        keep, lowered = cpu.decay.soft_nms(
             job,
             host.for_kernels(rows, fmt),
             given.astype(np.float64),

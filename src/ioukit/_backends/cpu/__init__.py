@@ -6,6 +6,7 @@ from ioukit._backends.lazy import submodules_of
 
 if TYPE_CHECKING:
     from ioukit._backends.cpu import assignment as assignment
+    from ioukit._backends.cpu import decay as decay
     from ioukit._backends.cpu import descent as descent
     from ioukit._backends.cpu import fusion as fusion
     from ioukit._backends.cpu import linking as linking

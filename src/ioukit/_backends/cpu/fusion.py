@@ -8,8 +8,8 @@ import numpy as np
 
 from ioukit._backends.cpu import index
 from ioukit._backends.cpu.compiler import SUPPLIED, Floats, Floats2, Ints, Longs, Out
-from ioukit._backends.cpu.index import insert, search
-from ioukit._backends.cpu.lanes import gather_rows, load_row, store_rows
+from ioukit._backends.cpu.index import insert, score_found, search
+from ioukit._backends.cpu.lanes import load_row
 from ioukit._backends.threads import ranges
 from ioukit._formulas.jobs import Job
 
@@ -43,9 +43,7 @@ def _cluster(
             nodes, levels, _LANES, _TOUCHES, load_row(bounds, rank, 4), groups[rank], found
         )
         box, slot, best = load_row(boxes, rank, _COLUMNS), slots[rank], threshold
-        for k in range(0, near, _LANES):
-            others = gather_rows(fused, found, k, near - k, _COLUMNS)
-            store_rows(values, k, len(values) - k, _MEASURE(box, others, (parameter,))[0])
+        score_found(_MEASURE, box, fused, _COLUMNS, found, near, _LANES, (parameter,), values)
         for k in range(near):
             if values[k] > best or (values[k] == best > threshold and rows[found[k]] < rows[slot]):
                 slot, best = found[k], values[k]
@@ -69,7 +67,7 @@ def clusters(
     bounds = index.bounds_of(boxes, job.variant.fmt, reach)
     tree, count = index.build(boxes, bounds, groups, empty=True), len(boxes)
     slots, cluster = tree.slots(), np.empty(count, np.int32)
-    room = index.search_room(count), np.empty(count + 32), np.zeros(count)
+    room = *index.room(boxes), np.zeros(count)
     for part in ranges(count, 4096):
         compiled(
             *tree,

@@ -26,13 +26,22 @@ from ioukit._backends.cpu.compiler import (
     helper,
 )
 from ioukit._backends.cpu.emit import formula
-from ioukit._backends.cpu.lanes import lane_count, load_block, load_row, load_rows, store_rows
+from ioukit._backends.cpu.lanes import (
+    gather_rows,
+    lane_count,
+    load_block,
+    load_row,
+    load_rows,
+    store_rows,
+)
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.measures import MEASURES
 
 Array = Any
 _FORMULA = _LANES = _COLUMNS = SUPPLIED
+TESTS_PER_CALL = 1 << 24
+"""After this many, a kernel returns to Python, which lets Ctrl-C through."""
 
 
 class Index(NamedTuple):
@@ -227,8 +236,20 @@ def search(
     return count
 
 
-def search_room(count: int) -> Array:
-    return np.empty(2 * (count + 32), np.int32)
+def ranked(
+    job: jobs.Job, boxes: Array, groups: Array | None, order: Array, least: float
+) -> tuple[Any, ...]:
+    """The index of the boxes in `order`, and their bounds, groups and slots by rank."""
+    by_rank = boxes.take(order, axis=0)
+    groups = np.zeros(len(order), np.int32) if groups is None else groups.take(order)
+    bounds = bounds_of(by_rank, job.variant.fmt, reach_of(job, least, boxes.dtype))
+    tree = build(by_rank, bounds, groups)
+    return *tree, bounds, groups, tree.slots()
+
+
+def room(boxes: Array) -> tuple[Array, Array]:
+    """Scratch space for `search` and `score_found`."""
+    return np.empty(2 * (len(boxes) + 32), np.int32), np.empty(len(boxes) + 32, boxes.dtype)
 
 
 @functools.cache
@@ -241,6 +262,25 @@ def kernel_for(template: Callable[..., Any], variant: jobs.Variant, dtype: Any) 
         _TOUCHES=formula(jobs.touching(), dtype.name),
         _BOUNDS=formula(jobs.bounds(variant.fmt), dtype.name),
         _MEASURE=formula(jobs.between(variant), dtype.name),
+        _REVERSED=formula(jobs.between(variant, reverse=True), dtype.name),
         _LANES=lane_count(dtype),
         _COLUMNS=FORMATS[variant.fmt].columns,
     )
+
+
+@helper
+def score_found(
+    measure: Any,
+    box: tuple[float, ...],
+    boxes: Array,
+    columns: int,
+    found: Array,
+    count: int,
+    lanes: int,
+    numbers: Any,
+    values: Array,
+) -> None:
+    """Writes `measure(box, boxes[slot], numbers)` for the slots that a search found."""
+    for k in range(0, count, lanes):
+        others = gather_rows(boxes, found, k, count - k, columns)
+        store_rows(values, k, len(values) - k, measure(box, others, numbers)[0])

@@ -9,8 +9,8 @@ import numpy as np
 
 from ioukit._backends.cpu import index
 from ioukit._backends.cpu.compiler import SUPPLIED, Ints, Longs, Out, Reals, Reals2
-from ioukit._backends.cpu.index import search
-from ioukit._backends.cpu.lanes import gather_rows, load_row, store_rows
+from ioukit._backends.cpu.index import TESTS_PER_CALL, score_found, search
+from ioukit._backends.cpu.lanes import load_row
 from ioukit._backends.threads import in_parallel, ranges
 from ioukit._formulas.jobs import Job
 
@@ -18,7 +18,6 @@ Array = Any
 _TOUCHES = _MEASURE = _LANES = _COLUMNS = SUPPLIED
 _ROWS_PER_TASK = 16384
 _PAIRS_PER_CALL = 1 << 17
-_TESTS_PER_CALL = 1 << 24  # Lets Ctrl-C through.
 
 
 def _pairs(
@@ -39,14 +38,10 @@ def _pairs(
 ) -> tuple[int, int]:
     """Writes pairs as row << 32 | column while there is room. Returns the next row and count."""
     count = tests = 0
-    while row < stop and count + len(b) <= len(keys) and tests < _TESTS_PER_CALL:
+    while row < stop and count + len(b) <= len(keys) and tests < TESTS_PER_CALL:
         near = search(nodes, levels, _LANES, _TOUCHES, load_row(bounds, row, 4), groups[row], found)
         box, first = load_row(a, row, _COLUMNS), count
-        for k in range(0, near, _LANES):
-            others = gather_rows(b, found, k, near - k, _COLUMNS)
-            store_rows(
-                values, first + k, len(values) - first - k, _MEASURE(box, others, (parameter,))[0]
-            )
+        score_found(_MEASURE, box, b, _COLUMNS, found, near, _LANES, (parameter,), values[first:])
         for k in range(near):
             keys[count], values[count] = row << 32 | rows[found[k]], values[first + k]
             count += values[count] >= least
@@ -77,7 +72,7 @@ def pairs(
     def scan(
         boxes: tuple[Array, ...], row: int, stop: int, weight: int = 1
     ) -> list[tuple[Array, Array]]:
-        found, parts = index.search_room(len(b)), []
+        found, parts = index.room(b)[0], []
         keys, values = (np.empty(len(b) + _PAIRS_PER_CALL, kind) for kind in (np.int64, a.dtype))
         while row < stop:
             row, count = compiled(

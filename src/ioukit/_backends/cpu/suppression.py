@@ -1,4 +1,4 @@
-"""Non-maximum suppression, hard and soft."""
+"""Non-maximum suppression."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from ioukit._backends.cpu import index
 from ioukit._backends.cpu.compiler import (
     SUPPLIED,
     Flags,
-    Floats,
     Ints,
     Kernel,
     Longs,
@@ -19,17 +18,14 @@ from ioukit._backends.cpu.compiler import (
     Reals,
     Reals2,
     compile_kernel,
-    helper,
 )
 from ioukit._backends.cpu.emit import formula
-from ioukit._backends.cpu.index import remove, search
+from ioukit._backends.cpu.index import TESTS_PER_CALL, remove, score_found, search
 from ioukit._backends.cpu.lanes import (
-    gather_rows,
     lane_count,
     load_block,
     load_row,
     store_lane,
-    store_rows,
 )
 from ioukit._backends.cpu.order import by_group, few_by_falling_score
 from ioukit._backends.cpu.paired import any_invalid
@@ -37,10 +33,9 @@ from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS, ROTATED
 
 Array = Any
-_TOUCHES = _MEASURE = _FIRST = _SECOND = _EXCEEDS = _LANES = _COLUMNS = _TERMS = SUPPLIED
+_TOUCHES = _REVERSED = _FIRST = _SECOND = _EXCEEDS = _LANES = _COLUMNS = _TERMS = SUPPLIED
 _FEW = 512
 """With up to this many registers' worth of boxes in a group, the index is not worth building."""
-_TESTS_PER_CALL = 1 << 24  # Lets Ctrl-C through.
 
 
 def _against_kept(
@@ -127,16 +122,14 @@ def _sweep(
 ) -> tuple[int, int]:
     """Each box still standing drops its neighbours. Returns the next rank and how many it kept."""
     kept = tests = 0
-    while rank < len(slots) and kept < most and tests < _TESTS_PER_CALL:
+    while rank < len(slots) and kept < most and tests < TESTS_PER_CALL:
         if not dropped[rank]:
             remove(nodes, levels, _LANES, slots[rank])
             near = search(
                 nodes, levels, _LANES, _TOUCHES, load_row(bounds, rank, 4), groups[rank], found
             )
             box = load_row(boxes, slots[rank], _COLUMNS)
-            for k in range(0, near, _LANES):
-                others = gather_rows(boxes, found, k, near - k, _COLUMNS)
-                store_rows(values, k, len(values) - k, _MEASURE(others, box, (parameter,))[0])
+            score_found(_REVERSED, box, boxes, _COLUMNS, found, near, _LANES, (parameter,), values)
             for k in range(near):
                 if values[k] > threshold:
                     remove(nodes, levels, _LANES, found[k])
@@ -144,21 +137,6 @@ def _sweep(
             kept, tests = kept + 1, tests + near + 16
         rank += 1
     return rank, kept
-
-
-def _indexed(
-    job: jobs.Job, boxes: Array, groups: Array | None, order: Array, least: float
-) -> tuple[Any, ...]:
-    """The index of the boxes in `order`, and their bounds, groups and slots by rank."""
-    ranked = boxes.take(order, axis=0)
-    groups = np.zeros(len(order), np.int32) if groups is None else groups.take(order)
-    bounds = index.bounds_of(ranked, job.variant.fmt, index.reach_of(job, least, boxes.dtype))
-    tree = index.build(ranked, bounds, groups)
-    return *tree, bounds, groups, tree.slots()
-
-
-def _room(boxes: Array) -> tuple[Array, Array]:
-    return index.search_room(len(boxes)), np.empty(len(boxes) + 32, boxes.dtype)
 
 
 _NO_GROUPS, _NO_ORDER = np.empty(0, np.int64), np.empty(0, np.int32)
@@ -230,106 +208,9 @@ def nms(
         return keep[:most]
     threshold = float(boxes.dtype.type(threshold))
     sweep = index.kernel_for(_sweep, job.variant, boxes.dtype)
-    tables = _indexed(job, boxes, groups, order, threshold or 1e-300)
-    dropped, room, rank = np.zeros(len(order), bool), _room(boxes), 0
+    tables = index.ranked(job, boxes, groups, order, threshold or 1e-300)
+    dropped, room, rank = np.zeros(len(order), bool), index.room(boxes), 0
     while rank < len(order) and most:
         rank, kept = sweep(*tables, job.parameter, threshold, most, rank, *room, dropped)
         most -= kept
     return order[:rank].compress(~dropped[:rank]).astype(np.int64)
-
-
-@helper
-def _sift_down(heap: Array, keys: Array, size: int, order: Array) -> None:
-    """Restores the heap below its top. `keys` are the scores that the entries were filed under."""
-    rank, key, at = heap[0], keys[0], 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        other = min(child + 1, size - 1)
-        if keys[other] > keys[child] or (
-            keys[other] == keys[child] and order[heap[other]] < order[heap[child]]
-        ):
-            child = other
-        if key > keys[child] or (key == keys[child] and order[rank] < order[heap[child]]):
-            break
-        heap[at], keys[at], at = heap[child], keys[child], child
-    heap[at], keys[at] = rank, key
-
-
-def _decay(
-    nodes: Out[Reals],
-    levels: Longs,
-    rows: Ints,
-    boxes: Reals2,
-    bounds: Reals2,
-    groups: Ints,
-    slots: Ints,
-    order: Ints,
-    parameter: float,
-    strength: float,
-    floor: float,
-    found: Out[Ints],
-    values: Out[Reals],
-    scores: Out[Floats],
-    heap: Out[Ints],
-    keys: Out[Floats],
-    size: int,
-    keep: Out[Longs],
-    kept: int,
-) -> tuple[int, int]:
-    """Keeps the best box and lowers its neighbours' scores, which are by slot. Returns the new
-    `size` of the heap and count `kept`. A lowered score is refiled only when it comes to the top.
-    """
-    tests = 0
-    while size and kept < len(keep) and tests < _TESTS_PER_CALL:
-        rank = heap[0]
-        slot = slots[rank]
-        if floor <= scores[slot] < keys[0]:
-            keys[0] = scores[slot]
-        else:
-            size -= 1
-            heap[0], keys[0] = heap[size], keys[size]
-            if scores[slot] >= floor:
-                keep[kept], kept = rank, kept + 1
-                remove(nodes, levels, _LANES, slot)
-                near = search(
-                    nodes, levels, _LANES, _TOUCHES, load_row(bounds, rank, 4), groups[rank], found
-                )
-                box = load_row(boxes, slot, _COLUMNS)
-                for k in range(0, near, _LANES):
-                    others = gather_rows(boxes, found, k, near - k, _COLUMNS)
-                    store_rows(
-                        values, k, len(values) - k, _MEASURE(others, box, (parameter, strength))[0]
-                    )
-                for k in range(near):
-                    scores[found[k]] *= values[k]
-                    if scores[found[k]] < floor:
-                        remove(nodes, levels, _LANES, found[k])
-                tests += near + 16
-        _sift_down(heap, keys, size, order)
-    return size, kept
-
-
-def soft_nms(
-    job: jobs.Job,
-    boxes: Array,
-    scores: Array,
-    order: Array,
-    groups: Array | None,
-    strength: float,
-    floor: float,
-    most: int,
-) -> tuple[Array, Array]:
-    """The rows kept and their float64 scores. `job.variant.form` is the kind of decay."""
-    if job.variant.form == "gaussian decay":  # Below this, the factor rounds to 1.
-        least = (float(np.finfo(boxes.dtype).eps) * strength) ** 0.5 / 4
-    else:
-        least = max(strength, 1e-300)
-    decay = index.kernel_for(_decay, job.variant, boxes.dtype)
-    tables = _indexed(job, boxes, groups, order, min(least, 1))
-    keys, heap = scores.take(order), np.arange(len(order), dtype=np.int32)  # Sorted, so a heap.
-    by_slot, keep = keys.take(tables[2]), np.empty(min(most, len(order)), np.int64)
-    state = order, job.parameter, strength, floor, *_room(boxes), by_slot, heap, keys
-    size, kept = len(order), 0
-    while size and kept < len(keep):
-        size, kept = decay(*tables, *state, size, keep, kept)
-    return order[keep[:kept]].astype(np.int64), by_slot[tables[-1][keep[:kept]]]
