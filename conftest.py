@@ -11,6 +11,7 @@ NEEDS = {
         "src/*/cuda/*",
         "docs/training.md",
         "docs/migrating.md",
+        "tests/by_autograd.py",
     ],
     "triton": ["src/*/cuda/*"],
     "jax": ["src/*jax*.py", "docs/training.md"],

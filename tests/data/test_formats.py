@@ -150,8 +150,9 @@ def test_yolo_finds_its_images_and_minds_their_rotation(yolo_set, tmp_path):
     truth = ik.read_ground_truth(yolo_set[0])
     assert ik.read_detections(yolo_set[1], ground_truth=truth).boxes[0].tolist() == [33, 24, 30, 32]
     (tmp_path / "set" / "labels" / "train").mkdir()
+    assert len(ik.read_ground_truth(tmp_path / "set")) == len(OBJECTS)
     with pytest.raises(ik.DataError, match="several splits"):
-        ik.read_ground_truth(tmp_path / "set")
+        ik.read_ground_truth(tmp_path / "set" / "labels")
 
 
 def test_only_yolo_leaves_out_background_images(yolo_set, tmp_path):
@@ -280,3 +281,41 @@ def test_shapes_that_are_not_boxes_are_reported(tmp_path):
     truth = ik.read_ground_truth(save(tmp_path / "a.json", json.dumps({"shapes": shapes})))
     assert truth.boxes.tolist() == [[0, 0, 10, 10]]
     assert "1 line left out" in truth.source.findings[0].message
+
+
+def test_file_names_win_over_numbers_that_look_like_ids(tmp_path):
+    images = [{"id": k, "file_name": f"{20 - k:03}.jpg"} for k in range(1, 20)]
+    objects = [{"image_id": k, "category_id": 1, "bbox": [20 * k, 0, 9, 9]} for k in range(1, 20)]
+    truth = save(tmp_path / "gt.json", json.dumps({"images": images, "annotations": objects}))
+
+    def result(change):
+        found = [record | {"score": 1} | change(20 - record["image_id"]) for record in objects]
+        return ik.evaluate(truth, save(tmp_path / "dt.json", json.dumps(found)))
+
+    assert result(lambda n: {"image_id": n, "file_name": f"{n:03}.jpg"}).metrics["AP"] == 1
+    assert result(lambda n: {"image_id": f"{n:03}"}).metrics["AP"] == 1
+    assert "numbers in the file names" in result(lambda n: {"image_id": n}).findings[0].message
+
+
+def test_no_column_that_tells_boxes_apart_is_passed_over(tmp_path):
+    def table(text):
+        return ik.read_ground_truth(save(tmp_path / "a.csv", f"x1,y1,x2,y2,{text}"))
+
+    with pytest.raises(ik.DataError, match="'species' holds the classes"):
+        table("image,species\n1,1,9,9,a,cat")
+    assert table("image,class,name\n1,1,9,9,a,3,cat").labels.tolist() == ["cat"]
+    for heading in ("video", "filename"):
+        assert (
+            len(table(f"{heading},frame\n1,1,9,9,a,1\n1,1,9,9,a,2\n1,1,9,9,b,1").image.catalog) == 3
+        )
+    twins = table("image,label\n1,1,9,9,a,Car\n1,1,9,9,a,car")
+    assert ik.evaluate(twins, ik.Detections([], scores=[])).findings[0].code == "similar_classes"
+
+
+def test_pose_labels_give_their_boxes(tmp_path):
+    flat = save(tmp_path / "set" / "labels" / "a.txt", "0 .8 .8 .1 .1 .78 .78 .82 .82 .8 .8\n" * 5)
+    with pytest.raises(ik.DataError, match="keypoints or an outline"):
+        ik.read_ground_truth(flat)
+    save(tmp_path / "set" / "data.yaml", "kpt_shape: [3, 2]\nnames: [tiger]")
+    for path in (flat, save(tmp_path / "b.txt", "0 .8 .8 .1 .1 .78 .78 2 0 0 0")):
+        assert ik.read_ground_truth(path).boxes[0].tolist() == [0.8, 0.8, 0.1, 0.1]

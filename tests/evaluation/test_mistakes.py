@@ -61,6 +61,8 @@ def test_planted_mistakes_are_named(tables):
         "corners": (ik.convert_boxes(boxes, "xywh", "xyxy"), labels),
         "centre": (ik.convert_boxes(boxes, "xywh", "cxcywh"), labels),
         "x and y swapped": (boxes[:, [1, 0, 3, 2]], labels),
+        "corners .* swapped": (ik.convert_boxes(boxes, "xywh", "xyxy")[:, [1, 0, 3, 2]], labels),
+        "resized to 640 x 384": (boxes / sizes * [640, 384, 640, 384], labels),
         "normalised": (boxes / sizes, labels),
         "normalised .* centre": (ik.convert_boxes(boxes, "xywh", "cxcywh") / sizes, labels),
         "resized to 320": (boxes / sizes * 320, labels),

@@ -13,6 +13,7 @@ from ioukit._data.linking import (
     CLASS_SPELLINGS,
     IMAGE_SPELLINGS,
     Spellings,
+    alike,
     by_name,
     first_found,
     link_classes,
@@ -185,7 +186,7 @@ def _check_numbering(truth: GroundTruth, found: Detections, findings: list[Findi
     if not found.source.numbered_classes or used.names or not len(used):
         return
     from_zero = set(catalog.ids) == set(range(len(catalog)))
-    bare = not catalog.names and all(isinstance(key, int) for key in catalog.ids)
+    bare = not catalog.names and all(isinstance(loose(key), int) for key in catalog.ids)
     both_yolo = truth.source.numbered_classes and str(found.source.file_format).startswith("yolo")
     if bare or both_yolo or (from_zero and len(catalog) == 1):
         return
@@ -239,6 +240,14 @@ def _join_classes(
         if ((chosen := first_found(named, positions(keys, catalog.ids))) < 0).any():
             raise _unknown_choice(keys, chosen, catalog, "class")
     if not class_agnostic or wanted is not None:
+        if not catalog.declared and (twins := alike(catalog.shown())):
+            findings.append(
+                Finding(
+                    "similar_classes",
+                    "The ground truth spells some classes in several ways, which count as "
+                    f"different classes: {some(twins, 6)}.",
+                )
+            )
         _check_numbering(truth, found, findings)
         entries, count = _unlinked(links, found.label)
         unknown = _shown(found.label.catalog, entries)

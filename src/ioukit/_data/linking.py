@@ -105,7 +105,15 @@ def link_images(found: Catalog, truth: Catalog, findings: list[Finding]) -> Arra
         return positions(found.ids, truth.ids)
 
     if not found.names:  # Its ids may be the other side's file names.
-        return _most_complete(by_id, named(truth.shown()), named(truth.ids))
+        padded = any(
+            isinstance(key, str) and key.startswith("0") and key != "0" for key in found.ids
+        )
+        ways = (
+            [named(truth.shown()), by_id]
+            if padded and truth.ids and isinstance(truth.ids[0], int)
+            else [by_id, named(truth.shown())]
+        )
+        return _most_complete(*ways, named(truth.ids))
     if truth.ids and isinstance(truth.ids[0], str):  # Named after label files, which stay current.
         return _most_complete(named(truth.ids), named(truth.shown()))
     if not truth.names:
@@ -129,3 +137,9 @@ def link_classes(found: Catalog, truth: Catalog, findings: list[Finding]) -> Arr
         among.get(_plain_class(name), -1) if isinstance(name, str) else -1 for name in found.shown()
     ]
     return first_found(by_id, first_found(exact, named))
+
+
+def alike(names: Sequence[Key]) -> list[Key]:
+    """The class names that differ from another in letter case or separators alone."""
+    places = unique_positions(_plain_class(str(name)) for name in names)
+    return [name for name in names if places[_plain_class(str(name))] < 0]

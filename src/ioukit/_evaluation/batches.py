@@ -116,6 +116,11 @@ def collect(
                 for image, count in zip(truth, objects, strict=True)
             ]
             batch[key] = _column("ground_truth", filled, key, objects)[0]
+    if "area" in batch and (batch["area"] < 0).any():
+        raise DataError(
+            f"{_place('ground_truth', int(batch['area'].argmin()), objects, ids)}: the area is "
+            "negative"
+        )
     if federated:
         if not all(key in image for image in truth for key in _FEDERATED):
             raise ValueError(

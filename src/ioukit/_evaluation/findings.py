@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ioukit._data import layout
 from ioukit._data.problems import Finding, counted
 from ioukit._evaluation.engine import CAPPED, Engine
 from ioukit._evaluation.mistakes import likely_mistakes
@@ -21,6 +22,17 @@ def findings_of(engine: Engine) -> Iterator[Finding]:
             "no_image_sizes",
             "Without --images or --image-sizes, the metrics by object size are undefined.",
         )
+    for table in (engine.joined.truth, engine.joined.detections):
+        if (
+            not table.normalized
+            and len(table) >= 20
+            and layout.looks_normalized(table.boxes[:: len(table) // 200 + 1, :4])
+        ):
+            message = (
+                f"The boxes of {table.source.name} lie in 0..1, but are taken for pixels. Metrics "
+                "by size need pixels, and both sides one unit."
+            )
+            yield Finding("looks_normalized", message)
     if not engine.bands[0].totals.any():
         yield Finding(
             "no_ground_truth", "There are no objects to find, so every metric is undefined."

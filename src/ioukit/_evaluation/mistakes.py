@@ -14,6 +14,7 @@ import numpy as np
 
 from ioukit._data.catalog import loose, positions
 from ioukit._data.joining import Joined
+from ioukit._data.linking import IMAGE_SPELLINGS, by_name
 from ioukit._data.names import COCO_80_TO_91
 from ioukit._data.problems import Finding
 from ioukit._evaluation.candidates import pair_values
@@ -207,6 +208,26 @@ def _class_repair(engine: Engine, sample: _Sample) -> tuple[str, str, Joined] | 
     )
 
 
+def _image_repair(joined: Joined) -> tuple[str, str, Joined] | None:
+    found, images = joined.detections.image.catalog, joined.images
+    if found.names or not images.catalog.names:
+        return None
+    links = by_name(found.ids, images.catalog.names, IMAGE_SPELLINGS)
+    if ((links < 0) & (images.of_detections >= 0)).any() or (
+        links == images.of_detections
+    ).mean() > 0.9:
+        return None
+    mistake = (
+        "The detections' image ids seem to be the numbers in the file names, not the ground "
+        "truth's ids"
+    )
+    return (
+        mistake,
+        "give each a file_name, or the right id",
+        replace(joined, images=replace(images, of_detections=links)),
+    )
+
+
 def _is_suspicious(engine: Engine, precision: Array) -> bool:
     """A weak detector is still mostly right where it is most confident, in most classes."""
     if (loosest := overall(precision[0])) >= 0.6 or not engine.bands[0].totals.any():
@@ -226,9 +247,8 @@ def likely_mistakes(engine: Engine) -> Iterator[Finding]:
     if not _is_suspicious(engine, precision) or len((sample := _Sample(engine, _IMAGES)).found) < 2:
         return
     with np.errstate(all="ignore"):
-        repair = _box_repair(sample) or _class_repair(engine, sample)
-    if repair:
-        mistake, fix, joined = repair
+        found = _image_repair(engine.joined), _box_repair(sample) or _class_repair(engine, sample)
+    for mistake, fix, joined in filter(None, found):
         again = Engine(joined, engine.protocol.replaced(size_ranges=()))
         before, after = overall(precision), overall(again.curves([(0, again.cap)])[0].precision)
         if after >= 1.25 * before + 0.05:
@@ -237,3 +257,4 @@ def likely_mistakes(engine: Engine) -> Iterator[Finding]:
                 f"{mistake}. Once repaired, AP is {after:.3f} in place of {before:.3f}. To fix "
                 f"it, {fix}.",
             )
+            return

@@ -12,7 +12,7 @@ import numpy as np
 
 from ioukit._data.catalog import Catalog, Column, Key, as_keys, positions, within
 from ioukit._data.joining import join
-from ioukit._data.problems import DataError, Finding, counted
+from ioukit._data.problems import DataError, Finding, counted, some
 from ioukit._data.tables import Detections, Federation, GroundTruth, Names, Source, class_catalog
 from ioukit._evaluation.batches import Batch, collect, stacked
 from ioukit._evaluation.evaluate import score
@@ -142,8 +142,8 @@ class Evaluator:
     def _tables(self) -> tuple[GroundTruth, Detections, list[Finding]]:
         columns = stacked(self._batches, self.ground_truth_fmt, self.fmt)
         ids = columns["ids"]
-        first = {key: index for index, key in reversed(list(enumerate(ids)))}
-        kept = [first[key] for key in sorted(first, key=lambda key: (isinstance(key, str), key))]
+        first = {str(key): index for index, key in reversed(list(enumerate(ids)))}
+        kept = sorted(first.values(), key=lambda index: (isinstance(ids[index], str), ids[index]))
         catalog = Catalog([ids[index] for index in kept], declared=True)
         code = np.full(len(ids), -1, np.int32)
         code[kept] = np.arange(len(kept))
@@ -190,6 +190,14 @@ class Evaluator:
             self.protocol.federated or (positions(used, truth.label.catalog.ids) < 0).all()
         ):
             # Early in training a model may name none of the classes that are there.
+            if len(used) and len(truth) and not self.protocol.federated:
+                findings.append(
+                    Finding(
+                        "unknown_class",
+                        "No detection has a class that the ground truth has: they use "
+                        f"{some(used)}.",
+                    )
+                )
             wider = within(found.label, truth.label.catalog)[0].catalog
             truth = truth.changed(label=Column(truth.label.codes, wider))
         if self.protocol.federated:

@@ -56,6 +56,7 @@ class _Annotation(_Box, gc=False):
 
 class _Result(_Box, gc=False):
     score: float
+    file_name: str | None = None
 
 
 class _DataSet(msgspec.Struct, Generic[Record]):
@@ -245,7 +246,9 @@ def _whole_results(path: Path) -> _DataSet[_Result] | list[_Result]:
 
 def _detections(path: Path, request: Request) -> Detections:
     files.check_size(path, path.stat().st_size)
-    columns = json_list.read_columns(path, _piece_columns, request.meanwhile)
+    with path.open("rb") as file:
+        named = b'"file_name"' in file.read(4096)  # Ultralytics makes its image ids up from these.
+    columns = None if named else json_list.read_columns(path, _piece_columns, request.meanwhile)
     sizes, record = None, "record {}"
     if columns is None:
         data = _whole_results(path)
@@ -253,6 +256,15 @@ def _detections(path: Path, request: Request) -> Detections:
         if not isinstance(data, list):
             columns[0], columns[1], sizes = _references(path, data, request)
             record = "annotations[{}]"
+        elif data and all(names := _field(data, "file_name")):
+            files_used, id_of = (
+                encode(names, "file names"),
+                dict(zip(names, columns[0], strict=True)),
+            )
+            ids = as_keys([id_of[name] for name in files_used.catalog.ids], f"{path}: image ids")
+            columns[0] = Column(
+                files_used.codes, Catalog(ids, list(map(str, files_used.catalog.ids)))
+            )
     image, label, boxes, scores = columns
     # Scripts often save results in another layout, so the options for this side are heeded.
     fmt = (

@@ -21,8 +21,11 @@ from ioukit._data.tables import Source
 Array = Any
 _HEADINGS = {
     "image": "filename imagename imagepath imagefile filepath file image img path",
-    "image id": "imageid imgid frame frameid",
-    "label": "labelname classname categoryname label class category name",
+    "image id": "imageid imgid",
+    "video": "video videoid videoname sequence seq clip",
+    "frame": "frame frameid frameindex framenumber",
+    "label": "labelname classname categoryname label class category labels classes",
+    "name": "name",
     "label id": "categoryid classid labelid cls",
     "score": "score confidence conf probability prob",
     "x1": "xmin x1 left xtl minx bboxleft",
@@ -122,16 +125,57 @@ def _words(cells: Any, name: str, locate: Callable[[int], str]) -> Column:
         raise DataError(str(error)) from None
 
 
-def _images(cells: Mapping[str, Any], path: Path, locate: Callable[[int], str]) -> Column:
-    if "image" not in cells and "image id" not in cells:
+def _images(
+    cells: Mapping[str, Any], headings: list[str], path: Path, locate: Callable[[int], str]
+) -> Column:
+    role = next((role for role in ("image", "image id", "video", "frame") if role in cells), None)
+    if role is None:
         raise DataError(
             f"{path} needs a column that says which image a box is in, such as image or image_id"
         )
-    column = _words(cells.get("image", cells.get("image id")), "image", locate)
-    keys = column.catalog.ids
-    if all(isinstance(key, int) or re.fullmatch(r"0|[1-9]\d{0,17}", key) for key in keys):
+    column = _words(cells[role], "image", locate)
+    if role != "frame" and "frame" in cells:
+        frames = building.numbered(_words(cells["frame"], "frame", locate))
+        both = encode(
+            [
+                f"{video} #{frame}"
+                for video, frame in zip(column.values(), frames.values(), strict=True)
+            ],
+            "frames",
+        )
+        column = both if role == "video" or len(both.catalog) > len(column.catalog) else column
+    keys, is_name = (
+        column.catalog.ids,
+        role == "image" and _plain(headings[roles(headings)[role]]) not in ("image", "img"),
+    )
+    if not is_name and all(
+        isinstance(key, int) or re.fullmatch(r"0|[1-9]\d{0,17}", key) for key in keys
+    ):
         return Column(column.codes, Catalog(list(map(int, keys))))
-    return building.named_images(column.codes, keys)
+    return building.named_images(column.codes, list(map(str, keys)))
+
+
+def _labels(
+    cells: Callable[[str], Any], headings: list[str], path: Path, locate: Callable[[int], str]
+) -> Column | None:
+    """Names win over numbers. A table of one class needs neither."""
+    known = roles(headings)
+    given = [
+        building.numbered(_words(cells(role), "class", locate))
+        for role in ("label", "name", "label id")
+        if role in known
+    ]
+    others = [
+        name
+        for k, name in enumerate(headings)
+        if k not in known.values() and _plain(name) not in ("", "id", "index", "trackid")
+    ]
+    if not given and others:
+        raise DataError(
+            f"{path} has no column named label or class. If one of {some(others)} holds the "
+            "classes, rename it; if there is one class, add the column"
+        )
+    return min(given, key=building.is_numbered, default=None)
 
 
 def read(
@@ -160,7 +204,7 @@ def read(
         if len(parts) == 1
         else np.stack([numbers(cells[part], part, locate) for part in parts], axis=1)
     )
-    images, sizes = _images(cells, path, locate), None
+    images, sizes = _images(cells, headings, path, locate), None
     sides = (
         ("image width", "image height") if "image width" in cells or "w" in parts else ("w", "h")
     )
@@ -188,8 +232,7 @@ def read(
             else [cells[role][row] for row in rows]
         )
 
-    role = "label" if "label" in cells else "label id"
-    labels = building.numbered(_words(of_boxes(role), "class", place)) if role in cells else None
+    labels = _labels(of_boxes, headings, path, place)
     wanted = (
         {"score": "scores"}
         if request.scored
@@ -200,7 +243,7 @@ def read(
     }
     extra.update({key: extra[key] > 0 for key in ("crowd", "difficult") if key in extra})
     normalized = layout.is_normalized(boxes[rows], request)
-    fmt = _LAYOUTS[parts]
+    fmt = request.fmt if request.fmt and "fmt" not in request.for_both else _LAYOUTS[parts]
     if fmt is None and len(parts) == 4:  # As the format's own name has it, unless like YOLO's.
         fmt = (
             layout.box_format(boxes[rows], True, path, request, ("cxcywh", "xywh"))

@@ -46,6 +46,8 @@ def read(path: Path, paths: list[str], request: Request) -> Any:
             if not word.removesuffix(".0").isdecimal() or len(word) > 9
         )
         raise DataError(f"{locate(row)}: the frame must be a whole number")
+    if request.scored:  # Against other formats, frame 1 is the picture 000001.jpg, whatever its id.
+        frames = building.named_images(frames.codes, list(map(str, frames.catalog.ids)))
     labels = Column(np.zeros(len(numbers), np.int32), Catalog(["person"]))
     column = {"scores": numbers[:, 5]} if request.scored else {"ignore": numbers[:, 5] == 0}
     source = Source(str(path), "mot", omits_empty_images=True)

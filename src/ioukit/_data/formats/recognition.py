@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
@@ -152,6 +153,9 @@ def read(path: Path, request: Request) -> Any:
             request.file_format = None
         else:
             choice("file_format", request.file_format, usable)
+    if not request.scored and (path / "data.yaml").is_file():
+        with contextlib.suppress(DataError):  # Then the folders must speak for themselves.
+            path = yolo.validation_labels(path / "data.yaml", request)
     if path.suffix.lower() in (".yaml", ".yml") and not request.scored:
         path = yolo.validation_labels(path, request)
     if path.is_dir():

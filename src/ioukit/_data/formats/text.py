@@ -21,13 +21,10 @@ Array = Any
 _DIFFICULT = "\0"  # Marks, after a class name, a line that ends in the word `difficult`.
 
 
-def _box_columns(path: Path, paths: list[str], request: Request) -> int:
+def _box_columns(path: Path, rows: list[list[str]], request: Request) -> int:
     """How many numbers make a box, judged by the first lines."""
     if request.file_format == "yolo-obb":
         return 8
-    rows = itertools.islice(
-        (row for file in paths for _, row in itertools.islice(data_rows(file), 20)), 200
-    )
     counts = {
         len(list(itertools.takewhile(lambda x: number_or_none(x) is not None, row[:0:-1])))
         for row in rows
@@ -67,13 +64,23 @@ def _parse(row: list[str], count: int, request: Request) -> Row | None:
 
 
 def read(path: Path, paths: list[str], request: Request) -> Any:
-    columns = _box_columns(path, paths, request)
+    first = list(
+        itertools.islice(
+            (row for file in paths for _, row in itertools.islice(data_rows(file), 20)), 200
+        )
+    )
+    posed = yolo.has_keypoints(path, first, request)
+    columns = 4 if posed else _box_columns(path, first, request)
     count = columns + request.scored
     expected = f"a class and {count} numbers" + (
         ", one of them the score" if request.scored else ""
     )
     words, boxes, file, locate = read_lines(
-        paths, count, expected, request, lambda row: _parse(row, count, request)
+        paths,
+        count,
+        expected,
+        request,
+        lambda row: _parse(row[:5] + row[-1:] * request.scored if posed else row, count, request),
     )
     for row in np.flatnonzero(~np.isfinite(boxes).all(axis=1))[:1].tolist():
         raise DataError(f"{locate(row)}: the numbers {boxes[row].tolist()} are not all finite")
