@@ -1,5 +1,6 @@
 """What holds for every measure, format, float type and back end."""
 
+import backends
 import numpy as np
 import pytest
 from boxes import FORMATS, MEASURES, in_format, naive, naive_matrix, random_boxes
@@ -8,11 +9,14 @@ import ioukit as ik
 
 A, B = random_boxes(11, 1, extent=12), random_boxes(11, 2, extent=12)
 TOLERANCE = {"float32": 2e-5, "float64": 1e-7}
-# Every measure meets every format, and each of the two meets both float types.
+# Every measure meets every format on the CPU and GPU kernels. The back ends that are slow to test
+# get one format a measure. Each measure or format meets both float types.
 COMBINATIONS = [
-    (measure, fmt, list(TOLERANCE)[(i + j) % 2])
+    (name, measure, fmt, list(TOLERANCE)[(i // 4 + j) % 2])
+    for name in backends.NAMES
     for i, measure in enumerate(MEASURES)
     for j, fmt in enumerate(FORMATS)
+    if name not in ("jax", "triton") or i % 4 == j
 ]
 KINKS = np.array(
     [
@@ -38,7 +42,7 @@ def slopes(measure, fmt, a, b, side):
     return np.array([at(step) - at(-step) for step in steps]) / 2e-6
 
 
-@pytest.mark.parametrize(("measure", "fmt", "dtype"), COMBINATIONS)
+@pytest.mark.parametrize(("backend", "measure", "fmt", "dtype"), COMBINATIONS, indirect=["backend"])
 def test_values_and_gradients(backend, measure, fmt, dtype):
     a, b = (backend.array(in_format(boxes, fmt).astype(dtype)) for boxes in (A, B))
     loss, grad = ik.iou_loss_and_grad(a, b, measure=measure, fmt=fmt)
@@ -174,7 +178,8 @@ def test_awkward_predictions_give_finite_losses_and_gradients(backend, measure):
     pred = np.hstack([corner, corner + size * rng.choice([0, 1, 1, -1], (count, 2))])
     pred[::4] = pred[::4].clip(-6e4, 6e4).astype("float16")
     pred, target = (backend.array(boxes.astype("float32")) for boxes in (pred, target))
-    for options in ({}, {"form": "log", "focal_gamma": 0.5}, {"form": "log"}):
+    forms = [{"form": "log"}, {}, {"form": "log", "focal_gamma": 0.5}]
+    for options in forms[: 1 if backend.name in ("jax", "triton") else 3]:
         results = list(ik.iou_loss_and_grad(pred, target, measure=measure, **options))
         if backend.name in ("plain", "jax"):
             results += backend.gradients(

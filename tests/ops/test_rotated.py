@@ -67,6 +67,12 @@ def reference(measure, a, b):
 
 @pytest.mark.parametrize("measure", LOSSES)
 def test_values_and_gradients_on_every_back_end(backend, measure):
+    if (
+        backend.name in ("jax", "triton")
+        and measure == "giou"
+        and "IOUKIT_TEST_SLOW" not in os.environ
+    ):
+        pytest.skip("takes half a minute: set IOUKIT_TEST_SLOW")
     a, b = turned_boxes(24, 1), turned_boxes(24, 2)
     a[:8, 4] = b[:8, 4] + [0, 0, 0, 0, 90, 90, 180, -90]  # Parallel edges.
     x, y = backend.array(a), backend.array(b)

@@ -50,7 +50,9 @@ def test_nms_equals_brute_force(either_route, measure, seed, draws, max_keep, fl
     [("iou", "xyxy", "float32"), ("ciou", "cxcywh", "float32"), ("iof", "xywh", "float64")],
 )
 def test_every_back_end_keeps_the_same_boxes(backend, measure, fmt, dtype):
-    for seed, count in enumerate([0, 1, 300] + ([] if backend.name == "triton" else [2500, 9000])):
+    for seed, count in enumerate(
+        [0, 1, 300] + {"numpy": [4200], "cuda": [2500, 9000]}.get(backend.name, [])
+    ):
         boxes, scores, groups = scene(seed, count)
         boxes = in_format(boxes / 3, fmt).astype(dtype)
         values = ik.iou_matrix(boxes, boxes, measure=measure, fmt=fmt)

@@ -55,7 +55,7 @@ def _paired(
     while start < count:
         rows = start + tl.arange(0, BLOCK)
         valid = rows < count
-        counts = valid & (upstream != 0)  # Over a divisor of 0, even a NaN row gives 0.
+        counts = rows < tl.where(upstream == 0, 0, count)  # Over 0, even a NaN row gives 0.
         factor = load_rows(weight, rows, valid, 1) if WEIGHTED else (upstream,)
         results = FORMULA(
             load_rows(a, rows, counts, COLUMNS),

@@ -54,7 +54,7 @@ def quickly(content: bytes | bytearray, kind: Any) -> Any | None:
             type=kind,
             strict=False,
         )
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
 
 
@@ -64,5 +64,5 @@ def quick_lines(content: bytes, kind: Any) -> list[Any] | None:
         return msgspec.json.Decoder(kind, strict=False).decode_lines(
             content.removeprefix(codecs.BOM_UTF8)
         )
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None

@@ -47,7 +47,7 @@ def packed(piece: bytearray) -> bytes:
     """The records as MessagePack, or nothing unless all their fields are numbers."""
     try:
         return _encode(_decode(piece))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return b""
 
 
