@@ -1,6 +1,7 @@
 """The kernels that score every box of one set against every box of another, and their gradient."""
 
 import functools
+from typing import NamedTuple
 
 import torch
 import triton.language as tl
@@ -14,9 +15,22 @@ from ioukit._backends.cuda.launching import (
     type_name,
 )
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 
-_WIDE_TILE, _NARROW_TILE, _WARPS = (16, 128), (64, 16), 4
+
+class _Tile(NamedTuple):
+    """What one program covers: `rows` by `wide` pairs, `step` rows at a time."""
+
+    rows: int
+    wide: int
+    step: int
+    warps: int = 4
+
+
+_NARROW_TILE, _TILE, _LARGE_TILE = _Tile(64, 16, 64), _Tile(16, 128, 16), _Tile(16, 512, 2)
+# A formula is compiled once for each pair that a thread holds, and the rotated ones are long.
+_ROTATED_TILE = _Tile(32, 16, 8)
+_LARGE_PAIRS = 1 << 22
 _GRADIENT_ROWS = 4
 
 
@@ -34,31 +48,38 @@ def _matrix(
     COLUMNS: tl.constexpr,
     ROWS: tl.constexpr,
     WIDE: tl.constexpr,
+    STEP: tl.constexpr,
+    MULTIPLE: tl.constexpr,
 ) -> None:
+    width = width // MULTIPLE * MULTIPLE  # No change, but the compiler can now store vectors.
     across, down = tl.cdiv(width, WIDE).to(tl.int32), tl.cdiv(height, ROWS).to(tl.int32)
     tile = tl.program_id(0)
     batch = (tile // across // down).to(tl.int64)
-    i = ((tile // across % down).to(tl.int64) * ROWS + tl.arange(0, ROWS))[:, None]
+    top = (tile // across % down).to(tl.int64) * ROWS
     j = ((tile % across).to(tl.int64) * WIDE + tl.arange(0, WIDE))[None, :]
-    first = FIRST(load_rows(a, batch * height + i, i < height, COLUMNS))[0]
     second = SECOND(load_rows(b, batch * width + j, j < width, COLUMNS))[0]
-    value = PAIR(first, second, (scalar(parameter, a),))[0][0]
-    tl.store(out + (batch * height + i) * width + j, value, (i < height) & (j < width))
+    for row in range(0, ROWS, STEP):
+        i = (top + row + tl.arange(0, STEP))[:, None]
+        first = FIRST(load_rows(a, batch * height + i, i < height, COLUMNS))[0]
+        value = PAIR(first, second, (scalar(parameter, a),))[0][0]
+        tl.store(out + (batch * height + i) * width + j, value, (i < height) & (j < width))
 
 
 @functools.cache
-def _matrix_launcher(variant: jobs.Variant, dtype: str, rows: int, wide: int) -> Launcher:
+def _matrix_launcher(variant: jobs.Variant, dtype: str, tile: _Tile, multiple: int) -> Launcher:
     first, second, pair = (formula(program, dtype) for program in jobs.staged(variant))
     columns = FORMATS[variant.fmt].columns
     return Launcher(
         _matrix,
-        _WARPS,
+        tile.warps,
         FIRST=first,
         SECOND=second,
         PAIR=pair,
         COLUMNS=columns,
-        ROWS=rows,
-        WIDE=wide,
+        ROWS=tile.rows,
+        WIDE=tile.wide,
+        STEP=tile.step,
+        MULTIPLE=multiple,
     )
 
 
@@ -67,9 +88,13 @@ def matrix(job: jobs.Job, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     height, width = a.shape[-2], b.shape[-2]
     out = a.new_empty((*a.shape[:-1], width))
     if pairs := out.numel():
-        rows, wide = _WIDE_TILE if width > 32 else _NARROW_TILE
-        tiles = pairs // (height * width) * -(-height // rows) * -(-width // wide)
-        _matrix_launcher(job.variant, type_name(a), rows, wide)(
+        tile, multiple = _TILE if width > 32 else _NARROW_TILE, 1
+        if job.variant.fmt in ROTATED:
+            tile = _ROTATED_TILE
+        elif pairs >= _LARGE_PAIRS and width >= 2 * _LARGE_TILE.wide:
+            tile, multiple = _LARGE_TILE, 1 if width % 4 else 4
+        tiles = pairs // (height * width) * -(-height // tile.rows) * -(-width // tile.wide)
+        _matrix_launcher(job.variant, type_name(a), tile, multiple)(
             tiles, (a, b, out), height, width, job.parameter
         )
     return out
@@ -115,9 +140,8 @@ def _gradient(
 @functools.cache
 def _gradient_launcher(variant: jobs.Variant, side: int, dtype: str) -> Launcher:
     step = formula(jobs.gradient_step(variant, side), dtype)
-    return Launcher(
-        _gradient, FORMULA=step, COLUMNS=FORMATS[variant.fmt].columns, ROWS=_GRADIENT_ROWS, WIDE=64
-    )
+    columns, wide = FORMATS[variant.fmt].columns, 32 if variant.fmt in ROTATED else 64
+    return Launcher(_gradient, FORMULA=step, COLUMNS=columns, ROWS=_GRADIENT_ROWS, WIDE=wide)
 
 
 def matrix_gradient(

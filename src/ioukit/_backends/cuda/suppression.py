@@ -5,6 +5,7 @@ boxes as that grows, and when all earlier tiles are done, settles its own and ap
 """
 
 import functools
+from typing import NamedTuple
 
 import torch
 import triton
@@ -20,9 +21,18 @@ from ioukit._backends.cuda.launching import (
     type_name,
 )
 from ioukit._formulas import jobs
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 
-_TILE, _CHUNK, _WARPS = 128, 32, 16
+
+class _Tile(NamedTuple):
+    """One program tests its `boxes` against `chunk` others at a time, which is at most 32."""
+
+    boxes: int
+    chunk: int
+    warps: int
+
+
+_TILE, _ROTATED_TILE = _Tile(128, 32, 16), _Tile(32, 8, 8)
 _RANKED_BY_COUNTING = 8192  # Up to here, one quadratic kernel is quicker than torch.sort.
 _RANK_ROWS = 16
 _STATE = 32  # Tickets, invalid input, and in a cache line of its own, tiles done << 32 | kept.
@@ -155,22 +165,22 @@ def _suppress(
 
 @functools.cache
 def _launchers(
-    variant: jobs.Variant, dtype: str, score_type: torch.dtype, grouped: bool
+    variant: jobs.Variant, dtype: str, score_type: torch.dtype, grouped: bool, tile: _Tile
 ) -> tuple[Launcher, Launcher]:
     first, second, pair = (
         formula(program, dtype) for program in jobs.staged(variant, exceeding=True)
     )
     return Launcher(_rank, STATE=_STATE, ROWS=_RANK_ROWS, WIDE=256), Launcher(
         _suppress,
-        _WARPS,
+        tile.warps,
         FIRST=first,
         SECOND=second,
         EXCEEDS=pair,
         COLUMNS=FORMATS[variant.fmt].columns,
         GROUPED=grouped,
         STATE=_STATE,
-        TILE=_TILE,
-        CHUNK=_CHUNK,
+        TILE=tile.boxes,
+        CHUNK=tile.chunk,
     )
 
 
@@ -184,8 +194,9 @@ def nms(
     most: int,
 ) -> tuple[torch.Tensor, bool]:
     """The rows kept, and whether a box or score was invalid. `groups` are int64."""
-    count = len(boxes)
-    rank, suppress = _launchers(job.variant, type_name(boxes), scores.dtype, groups is not None)
+    count, grouped = boxes.shape[0], groups is not None
+    tile = _ROTATED_TILE if job.variant.fmt in ROTATED else _TILE
+    rank, suppress = _launchers(job.variant, type_name(boxes), scores.dtype, grouped, tile)
     work = boxes.new_empty(_STATE + 2 * count, dtype=torch.int64)
     if count <= _RANKED_BY_COUNTING:
         rank(-(-count // _RANK_ROWS), (scores, work), count)
@@ -196,6 +207,6 @@ def nms(
         )  # -0 ties with 0.
     keep = work.new_empty(count)
     arrays = boxes, scores, work if groups is None else groups, work, torch.empty_like(boxes), keep
-    suppress(-(-count // _TILE), arrays, count, most, job.parameter, threshold, floor)
+    suppress(-(-count // tile.boxes), arrays, count, most, job.parameter, threshold, floor)
     state = work[: _STATE // 2 + 1].tolist()
     return keep[: min(state[-1] & 0xFFFFFFFF, most)], bool(state[1])
