@@ -51,7 +51,7 @@ def test_nms_equals_brute_force(either_route, measure, seed, draws, max_keep, fl
 )
 def test_every_back_end_keeps_the_same_boxes(backend, measure, fmt, dtype):
     for seed, count in enumerate(
-        [0, 1, 300] + {"numpy": [4200], "cuda": [2500, 9000]}.get(backend.name, [])
+        [0, 1, 300, *{"numpy": [4200], "cuda": [2500, 9000]}.get(backend.name, [])]
     ):
         boxes, scores, groups = scene(seed, count)
         boxes = in_format(boxes / 3, fmt).astype(dtype)

@@ -15,8 +15,6 @@ import triton.language as tl
 from ioukit._formulas.program import Program, run
 from ioukit._formulas.series import lowered
 
-_ZERO = "({0} == 0) | ({1} == 0)"
-
 
 def _templates(dtype: str) -> dict[str, str]:
     info = np.finfo(dtype)
@@ -39,9 +37,11 @@ def _templates(dtype: str) -> dict[str, str]:
         "minimum": "tl.minimum({}, {})",
         "maximum": "tl.maximum({}, {})",
         # Exact division takes a slow path for a numerator of 0, which most intersections are.
+        # The tests are nested because Triton's interpreter cannot OR a scalar with a block.
         "ratio": (
-            f"tl.where({_ZERO}, 0.0, {divide}(tl.where({_ZERO}, 1.0, {{0}}), tl.where({{1}} == 0, "
-            f"1.0, {{1}})))"
+            "tl.where({1} == 0, 0.0, tl.where({0} == 0, 0.0, "
+            + divide
+            + "(tl.where({0} == 0, 1.0, {0}), tl.where({1} == 0, 1.0, {1}))))"
         ),
         "sqrt": f"{root}({{}})",
         "power_of_two": f"(({{}}.to({integer}) + {bias}) << {info.nmant}).to({real}, bitcast=True)",
