@@ -83,6 +83,22 @@ def test_the_originals_faults_are_not_copied(tmp_path, sequence):
         coco_sequences.plain(COCO, COCOeval, paths, found, [found[0] | {"bbox": [np.nan] * 4}])
 
 
+def test_a_missing_area_is_the_boxs(inputs):
+    paths, found = inputs
+    truth = COCO(paths[0])
+    results, evaluators = truth.loadRes(found), []
+    records = [*truth.anns.values(), *results.anns.values()]
+    for record in records:
+        record["area"] = record["bbox"][2] * record["bbox"][3]
+    for _ in range(2):
+        evaluators.append(COCOeval(truth, results, "bbox"))
+        evaluators[-1].evaluate()
+        coco_sequences.finish(evaluators[-1])
+        for record in records:
+            record.pop("area", None)
+    assert_same(*evaluators)
+
+
 @pytest.mark.parametrize("kind", ["segm", "keypoints"])
 def test_masks_and_keypoints_go_to_the_original(tmp_path, kind):
     truth, found = coco_sets.g2()

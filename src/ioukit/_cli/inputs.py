@@ -13,7 +13,6 @@ from ioukit._data.formats.recognition import READERS
 from ioukit._data.images import read_image_list
 from ioukit._data.problems import printable
 from ioukit._data.reading import file_errors, read_both
-from ioukit._data.tables import GroundTruth
 from ioukit._evaluation.evaluate import evaluate, load_engine
 from ioukit._evaluation.protocols import PROTOCOLS, Protocol, default_for
 from ioukit._evaluation.result import Result
@@ -108,7 +107,7 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def evaluated(
-    ground_truth: str | GroundTruth,
+    ground_truth: str,
     detections: str,
     options: dict[str, Any],
     images: Iterable[Key] | None = None,

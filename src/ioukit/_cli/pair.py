@@ -16,6 +16,7 @@ from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS, ROTATED
 from ioukit._formulas.measures import MEASURES
 from ioukit._ops.checks import fault, first_invalid
+from ioukit._ops.host import converted
 from ioukit._ops.options import box_format, job_for
 
 Array = Any
@@ -46,7 +47,7 @@ def _computed(measure: str, form: str, a: Array, b: Array, fmt: str) -> list[flo
 
 
 def _corners(box: Array, fmt: str) -> Array:
-    return eager.convert(eager.NUMPY, jobs.conversion(fmt, "quad"), box[0]).reshape(4, 2)
+    return converted(box[0], fmt, "quad").reshape(4, 2)
 
 
 @click.command(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ioukit._data.catalog import Catalog, Column, Key, as_keys, encode, within
+from ioukit._data.catalog import Catalog, Column, Key, as_keys, encode, unique_positions, within
 from ioukit._data.problems import DataError, Finding, counted, some
 from ioukit._ops.checks import fault, first_invalid, with_columns
 from ioukit._ops.host import quad_areas
@@ -44,6 +44,21 @@ class Federation(NamedTuple):
     frequency: Array
     """For each class: `r`are, `c`ommon or `f`requent."""
 
+    @classmethod
+    def of(
+        cls, classes: Catalog, images: Sequence[Sequence[Any]], frequency: Mapping[Any, Any]
+    ) -> Federation:
+        """`images` has each one's index, its absent classes and its incomplete classes."""
+        index = unique_positions(classes.ids)
+        absent, incomplete = (
+            np.array(
+                [(own[0], index[key]) for own in images for key in own[k] or () if key in index],
+                np.intp,
+            ).reshape(-1, 2)
+            for k in (1, 2)
+        )
+        return cls(absent, incomplete, np.array([str(frequency.get(k)) for k in classes.ids], str))
+
 
 def class_catalog(names: Names) -> Catalog:
     """From a mapping of ids to names, or a list in which a name's place is its id."""
@@ -63,6 +78,8 @@ class Table:
     sizes: Array | None = None
     """Each catalogued image's width and height, NaN where unknown."""
     usual_size = (math.nan, math.nan)
+    areas: Array = None
+    """What decides the range of sizes, if not the box."""
 
     def __init__(
         self,
@@ -264,8 +281,6 @@ class Detections(Table):
 
     _NAME = "the detections"
     _COLUMNS = ("scores",)
-    areas: Array | None = None
-    """What decides the range of sizes, if not the box."""
 
     def __init__(
         self,

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ioukit._backends import cpu
 from ioukit._data.catalog import Key, as_keys
 from ioukit._data.problems import DataError
 from ioukit._formulas.boxes import FORMATS
-from ioukit._ops.checks import fault, first_invalid
+from ioukit._ops.checks import fault, first_invalid_by_kernel
 from ioukit._ops.libraries import on_numpy, to_numpy
 
 Array = Any
@@ -70,7 +69,7 @@ def _place(side: str, row: int, counts: list[int], ids: list[Key] | None) -> str
 def _boxes(side: str, images: Images, fmt: str, ids: list[Key] | None) -> tuple[Array, list[int]]:
     boxes, counts = _column(side, images, "boxes", None, (FORMATS[fmt].columns,))
     boxes = np.ascontiguousarray(boxes, on_numpy.working_type(boxes) if len(boxes) else np.float32)
-    if cpu.paired.any_invalid(boxes, fmt) and (row := first_invalid(boxes, fmt)) is not None:
+    if (row := first_invalid_by_kernel(boxes, fmt)) is not None:
         raise DataError(f"{_place(side, row, counts, ids)}: the box is {fault(boxes, row, fmt)}")
     return boxes, counts
 

@@ -34,7 +34,7 @@ class Outcomes(NamedTuple):
 
 
 def _side(
-    table: Table, images: Array, classes: Array, area: Array, joined: Joined, class_agnostic: bool
+    table: Table, images: Array, classes: Array, joined: Joined, class_agnostic: bool
 ) -> Side:
     count = len(joined.classes.catalog)
     if class_agnostic and not joined.classes.is_subset:
@@ -46,6 +46,9 @@ def _side(
         rows = np.flatnonzero((image | label) >= 0).astype(np.int32)
     if class_agnostic:  # pycocotools still lists an image's boxes class by class.
         rows, label = by_group(rows, label, count + 1)[0], np.zeros_like(label)
+    area = table.box_areas()
+    if table.areas is not None:
+        area = np.where(np.isnan(table.areas), area, table.areas)
     return Side(rows, image, label, area)
 
 
@@ -71,16 +74,8 @@ class Engine:
         self.class_count = 1 if protocol.class_agnostic else len(classes.catalog)
         self.cap = min(protocol.max_detections[-1], NO_CAP) if protocol.max_detections else NO_CAP
         counts, merged = (self.image_count, self.class_count), protocol.class_agnostic
-        areas = np.where(np.isnan(truth.areas), truth.box_areas(), truth.areas)
-        self.truth = _side(truth, images.of_truth, classes.of_truth, areas, joined, merged)
-        side = _side(
-            found,
-            images.of_detections,
-            classes.of_detections,
-            found.box_areas() if found.areas is None else found.areas,
-            joined,
-            merged,
-        )
+        self.truth = _side(truth, images.of_truth, classes.of_truth, joined, merged)
+        side = _side(found, images.of_detections, classes.of_detections, joined, merged)
         self.findings: list[Finding] = []
         if protocol.federated:
             self.truth, side, self.findings = federated.apply(joined, self.truth, side, self.cap)

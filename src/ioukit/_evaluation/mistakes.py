@@ -20,8 +20,9 @@ from ioukit._data.problems import Finding
 from ioukit._evaluation.candidates import pair_values
 from ioukit._evaluation.engine import HIT, Engine
 from ioukit._evaluation.metrics import overall
-from ioukit._evaluation.repairs import Repair, converted, repairs
+from ioukit._evaluation.repairs import Repair, repairs
 from ioukit._formulas.boxes import ROTATED
+from ioukit._ops.host import converted
 
 Array = Any
 _IMAGES, _OBJECTS, _DETECTIONS = 150, 200, 12

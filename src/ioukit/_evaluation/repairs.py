@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ioukit._backends import eager
-from ioukit._formulas import jobs
+from ioukit._ops.host import converted
 
 Array = Any
 _MEANINGS = {"xyxy": "corners", "xywh": "top left and size", "cxcywh": "centre and size"}
@@ -22,10 +21,6 @@ class Repair(NamedTuple):
     fix: str
     undo: Callable[[Array, Array], Array]
     """From the numbers as given and each row's image size to xyxy boxes."""
-
-
-def converted(boxes: Array, from_fmt: str, to_fmt: str) -> Array:
-    return eager.convert(eager.NUMPY, jobs.conversion(from_fmt, to_fmt), boxes)
 
 
 def _read_as(fmt: str, scaled: bool, swapped: bool, boxes: Array, sizes: Array) -> Array:

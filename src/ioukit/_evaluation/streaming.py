@@ -201,32 +201,10 @@ class Evaluator:
             wider = within(found.label, truth.label.catalog)[0].catalog
             truth = truth.changed(label=Column(truth.label.codes, wider))
         if self.protocol.federated:
-            truth = truth.changed(
-                federation=self._federation(
-                    truth.label.catalog, [columns["federation"][k] for k in kept]
-                )
-            )
+            listed = [(at, *columns["federation"][k]) for at, k in enumerate(kept)]
+            federation = Federation.of(truth.label.catalog, listed, self.class_frequencies)
+            truth = truth.changed(federation=federation)
         return truth, found, findings
-
-    def _federation(
-        self, classes: Catalog, images: list[tuple[list[Key], list[Key]]]
-    ) -> Federation:
-        index = {key: at for at, key in enumerate(classes.ids)}
-        pairs = [
-            [
-                (image, index[key])
-                for image, lists in enumerate(images)
-                for key in lists[k]
-                if key in index
-            ]
-            for k in (0, 1)
-        ]
-        absent, incomplete = (np.array(listed, np.intp).reshape(-1, 2) for listed in pairs)
-        return Federation(
-            absent,
-            incomplete,
-            np.array([self.class_frequencies.get(key, "") for key in classes.ids], str),
-        )
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain values and arrays only, so that a pickle outlives changes to the code."""

@@ -40,6 +40,12 @@ def first_invalid(rows: Array, fmt: str) -> int | None:
     return None
 
 
+def first_invalid_by_kernel(rows: Array, fmt: str) -> int | None:
+    """Quicker than `first_invalid` when all rows are valid, but it loads Numba."""
+    native = rows.dtype in _NATIVE and rows.flags.c_contiguous
+    return first_invalid(rows, fmt) if not native or cpu.paired.any_invalid(rows, fmt) else None
+
+
 def fault(rows: Array, row: int, fmt: str, option: str = "fmt={!r}") -> str:
     """What is wrong with one row, and the format that the rows are more likely to be in."""
     shown = f"[{', '.join(f'{x:.7g}' for x in rows[row].tolist())}]"
@@ -58,8 +64,7 @@ def check_boxes(names: Sequence[str], arrays: Sequence[Array], fmt: str) -> None
     """Raise for the first invalid box in any of the NumPy arrays."""
     for name, boxes in zip(names, arrays, strict=True):
         rows = boxes.reshape(-1, boxes.shape[-1])
-        native = rows.dtype in _NATIVE and rows.flags.c_contiguous
-        row = first_invalid(rows, fmt) if not native or cpu.paired.any_invalid(rows, fmt) else None
+        row = first_invalid_by_kernel(rows, fmt)
         if row is not None:
             place = tuple(map(int, np.unravel_index(row, boxes.shape[:-1] or (1,))))
             where = place[0] if len(place) == 1 else place

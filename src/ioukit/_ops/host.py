@@ -101,3 +101,8 @@ def most_kept(max_keep: int | None, count: int) -> int:
 
 def quad_areas(quads: Array) -> Array:
     return eager.apply(eager.NUMPY, jobs.quad_area(), eager.columns(quads))[0][0]
+
+
+def converted(boxes: Array, from_fmt: str, to_fmt: str) -> Array:
+    """Unchecked, and with no kernel to compile."""
+    return eager.convert(eager.NUMPY, jobs.conversion(from_fmt, to_fmt), boxes)

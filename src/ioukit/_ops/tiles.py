@@ -80,15 +80,15 @@ def merge_tiles(
     links = np.flatnonzero(values >= threshold)
     links = links[np.argsort(-values[links], kind="stable")]
     leader = cpu.linking.leaders(i[links], j[links], tile[keep].astype(np.int64))
-    first = np.flatnonzero(leader == np.arange(len(leader)))
+    first, hulls = np.flatnonzero(leader == np.arange(len(leader))), _hulls(placed, leader)
     if fmt in ROTATED:
         whole = on_numpy.convert(_turned_hulls(shapes, fmt, leader), _TURNED, fmt, False)
     else:
         shapes, whole = (
             on_numpy.convert(placed, "xyxy", fmt, False),
-            on_numpy.convert(_hulls(placed, leader), "xyxy", fmt, False),
+            on_numpy.convert(hulls, "xyxy", fmt, False),
         )
-    witnesses = _witnesses(placed, frames, leader)
+    witnesses = _witnesses(placed, frames, leader, hulls[leader])
     whole[leader[witnesses]] = shapes[witnesses]
     whole = whole[first].astype(given.dtype)
     return merged(whole, ranks[keep[first]], groups, keep[first], boxes, scores)
@@ -117,10 +117,17 @@ def _margins(frames: Array) -> Array:
     return _EDGE * (frames[:, 2:] - frames[:, :2])
 
 
+def _in_both(frames: Array, i: Array, j: Array) -> tuple[Array, Array, Array]:
+    """The low and high corner of what both windows of each pair see, and the smaller margin."""
+    low, high = np.maximum(frames[i, :2], frames[j, :2]), np.minimum(frames[i, 2:], frames[j, 2:])
+    margins = _margins(frames)
+    return low, high, np.minimum(margins[i], margins[j])
+
+
 def _shared_views(boxes: Array, frames: Array, i: Array, j: Array) -> list[Array]:
     """Both boxes of each pair, cut down to what both windows see."""
-    low, high = np.maximum(frames[i, :2], frames[j, :2]), np.minimum(frames[i, 2:], frames[j, 2:])
-    margin, views = np.minimum(_margins(frames)[i], _margins(frames)[j]), []
+    low, high, margin = _in_both(frames, i, j)
+    views = []
     for box in (boxes[i], boxes[j]):
         # Where windows only abut, a box that reaches the seam counts as crossing it.
         gap = np.minimum(margin, (box[:, 2:] - box[:, :2]) / 4)
@@ -157,10 +164,9 @@ def _rotated_agreement(
 ) -> Array:
     """The measure of the whole shapes or, if higher, their IoU in what both windows see."""
     quads = on_numpy.convert(shapes, job.variant.fmt, "quad", False)
-    shared = np.hstack(
-        [np.maximum(frames[i, :2], frames[j, :2]), np.minimum(frames[i, 2:], frames[j, 2:])]
-    )
-    view, inside = on_numpy.convert(shared, "xyxy", "quad", False), job_for("iof", "quad")
+    low, high, margin = _in_both(frames, i, j)
+    view = on_numpy.convert(np.hstack([low, high]), "xyxy", "quad", False)
+    inside = job_for("iof", "quad")
     first, second = (on_numpy.paired(inside, view, quads[k], False) for k in (i, j))
     with np.errstate(all="ignore"):
         both = (
@@ -170,9 +176,7 @@ def _rotated_agreement(
         )
         both = np.minimum(both, np.minimum(first, second))
         in_view = np.where(both > 0, both / (first + second - both), -np.inf)
-    abutting = (
-        shared[:, 2:] - shared[:, :2] <= np.minimum(_margins(frames)[i], _margins(frames)[j])
-    ).any(axis=1)
+    abutting = (high - low <= margin).any(axis=1)
     in_view = np.where(abutting, _agreement(_IOU, around, frames, i, j), in_view)
     return np.maximum(in_view, on_numpy.paired(job, shapes[j], shapes[i], False))
 
@@ -199,9 +203,8 @@ def _turned_hulls(shapes: Array, fmt: str, leader: Array) -> Array:
     return np.c_[centre.real, centre.imag, hull[:, 2:], angle]
 
 
-def _witnesses(boxes: Array, frames: Array, leader: Array) -> Array:
-    """For each object that some window saw whole, the best such box."""
-    hull = _hulls(boxes, leader)[leader]
+def _witnesses(boxes: Array, frames: Array, leader: Array, hull: Array) -> Array:
+    """For each object that some window saw whole, the best such box. `hull` is by box."""
     view = np.minimum(frames[:, :2], boxes[:, :2]), np.maximum(frames[:, 2:], boxes[:, 2:])
     sees_all = np.flatnonzero(((hull[:, :2] >= view[0]) & (hull[:, 2:] <= view[1])).all(axis=1))
     return sees_all[np.unique(leader[sees_all], return_index=True)[1]]

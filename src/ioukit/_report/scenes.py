@@ -11,8 +11,8 @@ import numpy as np
 
 from ioukit._data.images import with_images
 from ioukit._data.request import Request
-from ioukit._evaluation.repairs import converted
 from ioukit._evaluation.result import Result
+from ioukit._ops.host import converted
 from ioukit.analysis import Errors
 
 Array = Any

@@ -11,9 +11,9 @@ import numpy as np
 from ioukit._backends.threads import in_parallel
 from ioukit._data.catalog import Key
 from ioukit._evaluation.metrics import overall
-from ioukit._evaluation.repairs import converted
 from ioukit._evaluation.result import Result
 from ioukit._evaluation.summary import text_table
+from ioukit._ops.host import converted
 from ioukit._ops.options import threshold_for, whole
 from ioukit.analysis._thresholds import best_score
 

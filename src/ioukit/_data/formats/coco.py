@@ -143,23 +143,12 @@ def _federation(data: _DataSet[Any], image: Column, label: Column) -> Federation
     if not data.images or data.images[0].neg_category_ids is None:
         return None
     image_of: dict[Any, int] = unique_positions(image.catalog.ids)
-    label_of: dict[Any, int] = unique_positions(label.catalog.ids)
-
-    def pairs(name: str) -> Array:
-        listed = [
-            (image_of[entry.id], label_of[key])
-            for entry in data.images or ()
-            for key in getattr(entry, name) or ()
-            if key in label_of
-        ]
-        return np.array(listed, np.intp).reshape(-1, 2)
-
-    frequency: dict[Any, Any] = {entry.id: entry.frequency for entry in data.categories or ()}
-    return Federation(
-        pairs("neg_category_ids"),
-        pairs("not_exhaustive_category_ids"),
-        np.array([str(frequency.get(key)) for key in label.catalog.ids], str),
-    )
+    listed = [
+        (image_of[entry.id], entry.neg_category_ids, entry.not_exhaustive_category_ids)
+        for entry in data.images
+    ]
+    frequency = {entry.id: entry.frequency for entry in data.categories or ()}
+    return Federation.of(label.catalog, listed, frequency)
 
 
 def _data_set(path: Path) -> _DataSet[_Annotation]:

@@ -36,11 +36,6 @@ def boxes_of(records: Sequence[dict[str, Any]]) -> Array:
     return boxes
 
 
-def areas_of(records: Sequence[dict[str, Any]], boxes: Array) -> Array:
-    given = np.array([record.get("area") for record in records], np.float64)
-    return np.where(np.isnan(given), boxes[:, 2] * boxes[:, 3], given)
-
-
 def numbered(coco: Any, image_ids: Sequence[Any], scored: bool) -> Numbered:
     """At least these images' annotations. An untouched file needs no dicts."""
     untouched = getattr(coco, "_untouched", None)
@@ -56,10 +51,11 @@ def numbered(coco: Any, image_ids: Sequence[Any], scored: bool) -> Numbered:
         [record.get(key) for record in records] for key in ("category_id", "image_id", "id")
     )
     source = Source("cocoDt" if scored else "cocoGt", checked=False)
+    # A result's area is its mask's, if the results were loaded by their masks.
+    areas = np.array([record.get("area") for record in records], np.float64)
     table: Any
     if scored:
         scores = np.fromiter(map(itemgetter("score"), records), np.float64, len(records))
-        areas = areas_of(records, boxes)  # A mask's, if the results were loaded by their masks.
         table = Detections(
             boxes, labels, images, scores=scores, fmt="xywh", _source=source
         ).changed(areas=areas)
@@ -71,7 +67,7 @@ def numbered(coco: Any, image_ids: Sequence[Any], scored: bool) -> Numbered:
             images,
             fmt="xywh",
             crowd=crowd,
-            areas=areas_of(records, boxes),
+            areas=areas,
             _source=source,
         )
     return Numbered(table, np.array(ids))
