@@ -49,11 +49,17 @@ def type_name(array: torch.Tensor) -> str:
 
 
 @triton.jit
-def load_rows(array: tl.tensor, rows: tl.tensor, valid: tl.tensor, width: tl.constexpr) -> tl.tuple:
+def load_rows(
+    array: tl.tensor,
+    rows: tl.tensor,
+    valid: tl.tensor,
+    width: tl.constexpr,
+    cache: tl.constexpr = "",
+) -> tl.tuple:
     """The given rows as a tuple of columns. Those that are not valid hold 0."""
     columns = ()
     for k in tl.static_range(width):
-        columns = columns + (tl.load(array + rows * width + k, valid, 0.0),)
+        columns = columns + (tl.load(array + rows * width + k, valid, 0.0, cache_modifier=cache),)
     return columns
 
 

@@ -31,7 +31,8 @@ _NARROW_TILE, _TILE, _LARGE_TILE = _Tile(64, 16, 64), _Tile(16, 128, 16), _Tile(
 # A formula is compiled once for each pair that a thread holds, and the rotated ones are long.
 _ROTATED_TILE = _Tile(32, 16, 8)
 _LARGE_PAIRS = 1 << 22
-_GRADIENT_ROWS = 4
+# Here a program covers `rows` whole rows, `wide` columns at a time.
+_GRADIENT_TILE, _ROTATED_GRADIENT_TILE = _Tile(4, 64, 4), _Tile(4, 32, 4)
 
 
 @kernel
@@ -138,10 +139,12 @@ def _gradient(
 
 
 @functools.cache
-def _gradient_launcher(variant: jobs.Variant, side: int, dtype: str) -> Launcher:
+def _gradient_launcher(variant: jobs.Variant, side: int, dtype: str, tile: _Tile) -> Launcher:
     step = formula(jobs.gradient_step(variant, side), dtype)
-    columns, wide = FORMATS[variant.fmt].columns, 32 if variant.fmt in ROTATED else 64
-    return Launcher(_gradient, FORMULA=step, COLUMNS=columns, ROWS=_GRADIENT_ROWS, WIDE=wide)
+    columns = FORMATS[variant.fmt].columns
+    return Launcher(
+        _gradient, tile.warps, FORMULA=step, COLUMNS=columns, ROWS=tile.rows, WIDE=tile.wide
+    )
 
 
 def matrix_gradient(
@@ -152,8 +155,9 @@ def matrix_gradient(
     if not upstream.numel():
         return torch.zeros_like(own)
     height, width, out = own.shape[-2], others.shape[-2], torch.empty_like(own)
-    tiles = upstream.numel() // (height * width) * -(-height // _GRADIENT_ROWS)
+    tile = _ROTATED_GRADIENT_TILE if job.variant.fmt in ROTATED else _GRADIENT_TILE
+    tiles = upstream.numel() // (height * width) * -(-height // tile.rows)
     strides = (1, height) if side else (width, 1)
-    launch = _gradient_launcher(job.variant, side, type_name(a))
+    launch = _gradient_launcher(job.variant, side, type_name(a), tile)
     launch(tiles, (own, others, upstream.contiguous(), out), height, width, *strides, job.parameter)
     return out

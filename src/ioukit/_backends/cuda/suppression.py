@@ -8,7 +8,6 @@ import functools
 from typing import NamedTuple
 
 import torch
-import triton
 import triton.language as tl
 
 from ioukit._backends.cuda.emit import formula
@@ -35,7 +34,9 @@ class _Tile(NamedTuple):
 _TILE, _ROTATED_TILE = _Tile(128, 32, 16), _Tile(32, 8, 8)
 _RANKED_BY_COUNTING = 8192  # Up to here, one quadratic kernel is quicker than torch.sort.
 _RANK_ROWS = 16
-_STATE = 32  # Tickets, invalid input, and in a cache line of its own, tiles done << 32 | kept.
+_RANK_WIDTH = 256
+# Tickets and, in a cache line of its own, the progress: tiles done << 32 | invalid << 31 | kept.
+_STATE = 32
 
 
 @kernel
@@ -61,17 +62,6 @@ def _rank(
         ahead += ((other > own) | ((other == own) & (j < i))).to(tl.int32)
         start += WIDE
     tl.store(work + STATE + tl.sum(ahead, 1)[:, None], i, i < count)
-
-
-@triton.jit
-def _fresh_rows(
-    array: tl.tensor, rows: tl.tensor, valid: tl.tensor, width: tl.constexpr
-) -> tl.tuple:
-    """`load_rows` for what other programs write meanwhile, which the nearest cache would miss."""
-    columns = ()
-    for k in tl.static_range(width):
-        columns = columns + (tl.load(array + rows * width + k, valid, 0.0, cache_modifier=".cg"),)
-    return columns
 
 
 @kernel
@@ -109,8 +99,7 @@ def _suppress(
     box, score = load_rows(boxes, rows, present, COLUMNS), tl.load(scores + rows, present, 0.0)
     group = tl.load(groups + rows, present, 0) if GROUPED else 0
     first, flags = FIRST(box)
-    if tl.max((flags[0] | (score != score)).to(tl.int32)) > 0:
-        tl.store(work + 1, 1)
+    invalid = tl.max((flags[0] | (score != score)).to(tl.int32)).to(tl.int64) << 31
 
     # Bit r of rivals[w, k] says that box w * CHUNK + r of this tile, if kept, drops box k.
     word = tl.arange(0, TILE // CHUNK)[:, None]
@@ -130,14 +119,15 @@ def _suppress(
     seen, done = tile * 0, tile * 0
     while done < tile:
         state = tl.atomic_add(work + STATE // 2, 0, sem="acquire")
-        done, kept = state >> 32, state & 0xFFFFFFFF
+        done, kept = state >> 32, state & 0x7FFFFFFF
+        invalid |= (state >> 31 & 1) << 31
         seen = tl.where(kept >= most, kept, seen)
         # Ahead of its turn, a program waits for whole chunks.
         while (seen + CHUNK <= kept) | ((seen < kept) & (done == tile)):
             at = seen + chunk
-            drops = EXCEEDS(
-                first, SECOND(_fresh_rows(kept_boxes, at, at < kept, COLUMNS))[0], numbers
-            )[0][0]
+            # Other programs write these meanwhile, which the nearest cache would miss.
+            others = load_rows(kept_boxes, at, at < kept, COLUMNS, ".cg")
+            drops = EXCEEDS(first, SECOND(others)[0], numbers)[0][0]
             if GROUPED:
                 drops &= tl.load(order + count + at, at < kept, 0, cache_modifier=".cg") == group
             dropped |= drops & (at < kept)
@@ -160,7 +150,7 @@ def _suppress(
         tl.store(order + count + place, group, stands)
     total = seen + tl.sum(stands.to(tl.int32))
     tl.debug_barrier()
-    tl.atomic_xchg(work + STATE // 2, (tile + 1) << 32 | total, sem="release")
+    tl.atomic_xchg(work + STATE // 2, (tile + 1) << 32 | invalid | total, sem="release")
 
 
 @functools.cache
@@ -170,7 +160,7 @@ def _launchers(
     first, second, pair = (
         formula(program, dtype) for program in jobs.staged(variant, exceeding=True)
     )
-    return Launcher(_rank, STATE=_STATE, ROWS=_RANK_ROWS, WIDE=256), Launcher(
+    return Launcher(_rank, STATE=_STATE, ROWS=_RANK_ROWS, WIDE=_RANK_WIDTH), Launcher(
         _suppress,
         tile.warps,
         FIRST=first,
@@ -208,5 +198,5 @@ def nms(
     keep = work.new_empty(count)
     arrays = boxes, scores, work if groups is None else groups, work, torch.empty_like(boxes), keep
     suppress(-(-count // tile.boxes), arrays, count, most, job.parameter, threshold, floor)
-    state = work[: _STATE // 2 + 1].tolist()
-    return keep[: min(state[-1] & 0xFFFFFFFF, most)], bool(state[1])
+    state = work[_STATE // 2].item()
+    return keep[: min(state & 0x7FFFFFFF, most)], bool(state >> 31 & 1)

@@ -14,7 +14,7 @@ from ioukit._formulas.jobs import NO_GRADIENT, Job, Variant
 from ioukit._ops.libraries import on_numpy
 from ioukit._ops.libraries import torch_kernels as kernels
 from ioukit._ops.libraries import torch_plain as plain
-from ioukit._ops.libraries.torch_ops import Paired, spelled
+from ioukit._ops.libraries.torch_ops import Matrix, Paired, spelled
 
 Array = Any
 xp = torch
@@ -194,9 +194,11 @@ def matrix(job: Job, a: Tensor, b: Tensor, check: bool | None) -> Tensor:
     way = route(a, b)
     if way == PLAIN:
         return _checked(plain.matrix(job, a, b), job, a, b, None, check)
-    if way == DIRECT and not ((a.requires_grad or b.requires_grad) and torch.is_grad_enabled()):
-        return kernels.matrix(job, a, b, check)
-    return torch.ops.ioukit.matrix(a, b, _checks(check, a), *spelled(job))
+    if way == OPERATOR:
+        return torch.ops.ioukit.matrix(a, b, _checks(check, a), *spelled(job))
+    if (a.requires_grad or b.requires_grad) and torch.is_grad_enabled():
+        return Matrix.apply(a, b, (job, check))
+    return kernels.matrix(job, a, b, check)
 
 
 def convert(boxes: Tensor, from_fmt: str, to_fmt: str, check: bool | None) -> Tensor:
@@ -241,7 +243,9 @@ def nms(
         ).contiguous()
     if not (max_keep is None or (isinstance(max_keep, int) and max_keep > 0)):
         return None
-    boxes, scores = (x.to(_working_type(x)).contiguous() for x in (boxes, scores))
+    if not boxes.dtype is scores.dtype is torch.float32:
+        boxes, scores = boxes.to(_working_type(boxes)), scores.to(_working_type(scores))
+    boxes, scores = boxes.contiguous(), scores.contiguous()
     boxes = widest(boxes) if job.variant.fmt in ROTATED else boxes
     keep, invalid = cuda.suppression.nms(
         job, boxes, scores, groups, threshold, floor, min(max_keep or count, count)

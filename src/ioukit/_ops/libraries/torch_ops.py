@@ -1,7 +1,7 @@
 """The kernels as differentiable torch operators, which torch.compile can place in a graph.
 
-Eager calls on ordinary tensors use `Paired` and the kernels directly, as the dispatcher would
-double the time of a small loss.
+Eager calls on ordinary tensors use `Paired` and `Matrix`, as the dispatcher would double the
+time of a small loss.
 """
 
 from __future__ import annotations
@@ -115,24 +115,44 @@ def _save_matrix(ctx: Any, inputs: Any, output: Any) -> None:
     ctx.save_for_backward(*inputs[:2])
 
 
-def _matrix_backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+def _matrix_gradients(ctx: Any, upstream: Tensor, direct: bool) -> list[Tensor | None]:
     a, b = ctx.saved_tensors
     wanted = (ctx.needs_input_grad[0], ctx.needs_input_grad[1], False)
-    grads: list[Tensor | None] = [None, None]
     if torch.is_grad_enabled():
         pairs = _scaled(
             plain.gradients(ctx.job, a.unsqueeze(-2), b.unsqueeze(-3), None, wanted), upstream
         )
-        grads = [
+        return [
             None if grad is None else grad.sum(-2 - side) for side, grad in enumerate(pairs[:2])
         ]
-    else:
-        for side in (0, 1):
-            if wanted[side]:
-                grads[side] = torch.ops.ioukit.matrix_gradient(
-                    a, b, upstream, side, *spelled(ctx.job)
-                )
-    return *grads, *[None] * 8
+
+    def gradient(side: int) -> Tensor:
+        if direct:
+            return kernels.matrix_gradient(ctx.job, a, b, upstream, side)
+        return torch.ops.ioukit.matrix_gradient(a, b, upstream, side, *spelled(ctx.job))
+
+    return [gradient(side) if wanted[side] else None for side in (0, 1)]
+
+
+def _matrix_backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+    return *_matrix_gradients(ctx, upstream, False), *[None] * 8
+
+
+class Matrix(torch.autograd.Function):
+    """The `matrix` operator without the dispatcher."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, options: tuple[Job, bool | None]) -> Tensor:
+        ctx.job, check = options
+        ctx.save_for_backward(a, b)
+        return kernels.matrix(ctx.job, a, b, check)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        # A tensor that stands for a batch or for a trace has no memory for a kernel to read.
+        direct = type(upstream) is Tensor and torch._C._has_storage(upstream)
+        direct = direct and not torch._C._len_torch_dispatch_stack()
+        return *_matrix_gradients(ctx, upstream, direct), None
 
 
 def _check(job: Job, a: Tensor, b: Tensor, weight: Tensor | None) -> Tensor:
