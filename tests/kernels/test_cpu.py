@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ioukit as ik
+from ioukit._backends import threads as pool
 from ioukit._backends.cpu.order import by_falling_score
 
 PAIR = "import ioukit; print(ioukit.iou_paired([0, 0, 1, 1], [0, 0, 2, 2]))"
@@ -62,6 +65,20 @@ def test_kernels_work_from_several_threads(threads):
         together = list(pool.map(lambda boxes: ik.iou_matrix(boxes, boxes, measure="ios"), sets))
     for boxes, values in zip(sets, together, strict=True):
         np.testing.assert_array_equal(values, ik.iou_matrix(boxes, boxes, measure="ios"))
+
+
+def test_a_busy_helper_keeps_no_result_alive(threads):
+    threads(2)
+    boxes, release = random_boxes(1000, 0), threading.Event()
+    pool.start(1, release.wait)
+    try:
+        values = ik.iou_matrix(boxes, boxes)
+        np.testing.assert_array_equal(values.diagonal(), 1)
+        watched = weakref.ref(values)
+        del values
+        assert watched() is None
+    finally:
+        release.set()
 
 
 def test_an_old_or_damaged_cache_is_never_used(install):

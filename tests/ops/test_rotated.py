@@ -201,6 +201,19 @@ def test_searches_equal_the_matrix(either_route, measure, fmt, dtype, seed, thre
     assert ik.match(boxes, boxes[::-1], 0.9, **options).cols.tolist() == list(range(89, -1, -1))
 
 
+@pytest.mark.parametrize("shape", [(3, 70, 45), (1, 40, 2100)])
+@pytest.mark.parametrize("extent", [30, 300])
+def test_sparse_and_crowded_matrices_agree_with_shapely(shape, extent):
+    batches, rows, columns = shape
+    a, b = (turned_boxes(batches * n, n, extent).reshape(batches, n, 5) for n in (rows, columns))
+    values = ik.iou_matrix(a, b, fmt=FMT)
+    picks = np.random.default_rng(0).permutation(values.size)[:9000]
+    batch, i, j = np.unravel_index(picks, shape)
+    want = reference("iou", a[batch, i], b[batch, j])
+    assert 0 < want.astype(bool).mean() < 1
+    np.testing.assert_allclose(values[batch, i, j], want, atol=1e-12)
+
+
 def test_nms_on_every_back_end(backend):
     boxes, scores = turned_boxes(200, 3, 60), np.arange(200.0)
     assert (

@@ -8,6 +8,7 @@ outlier can spoil it. A box's place in that order is its *slot*. The group is a 
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -59,6 +60,7 @@ class Index(NamedTuple):
         return slots
 
 
+@functools.lru_cache(maxsize=64)
 def reach_of(job: jobs.Job, least: float, dtype: Any) -> Array:
     """The arguments of `jobs.bounds`, with room for the measure's own rounding."""
     slackened = 0.999 * least if least > 0 else least - 1e-3
@@ -191,7 +193,8 @@ def build(boxes: Array, bounds: Array, groups: Array, *, empty: bool = False) ->
     make_keys, fill = _builders(boxes.dtype)
     sample = bounds[:: count // 64 + 1]
     with np.errstate(all="ignore"):
-        sizes = np.sort((sample[:, 2:] - sample[:, :2]).max(axis=1))
+        sizes = np.maximum(sample[:, 2] - sample[:, 0], sample[:, 3] - sample[:, 1])
+    sizes.sort()
     large, bits = 4 * float(sizes[len(sizes) * 9 // 10]), count.bit_length()
     run_bits, keys = int(groups.max()).bit_length() + 1, np.empty(count, np.uint64)
     for axis in (0, 1):
@@ -201,8 +204,8 @@ def build(boxes: Array, bounds: Array, groups: Array, *, empty: bool = False) ->
     widths = [-(-count // lanes)]
     while widths[0] > 1:
         widths.insert(0, -(-widths[0] // lanes))
-    starts = np.cumsum([0, *widths], dtype=np.int64)
-    nodes = np.empty(starts[-1] * 6 * lanes, boxes.dtype)
+    starts = np.array([0, *itertools.accumulate(widths)], np.int64)
+    nodes = np.empty(sum(widths) * 6 * lanes, boxes.dtype)
     fill(bounds, groups, rows[:0] if empty else rows, starts[:-1], nodes)
     return Index(nodes, starts[:-1], rows, boxes.take(rows, axis=0))
 

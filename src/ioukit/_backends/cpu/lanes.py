@@ -16,6 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from ioukit._backends.cpu.compiler import helper
+
 _BYTES = 64 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 32
 _I32 = ir.IntType(32)
 
@@ -288,3 +290,15 @@ def lane_sum(_: Any, lanes: Any, used: Any) -> Any:
         return builder.extract_element(total, _I32(0))
 
     return types.float64(lanes, types.intp), generate
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    """In how many lanes a formula's truth value holds."""
+    return bits(bits), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@helper
+def aligned(array: Any) -> Any:
+    """The array from its first whole register on, so that no load straddles two cache lines."""
+    return array[-np.int64(array.ctypes.data) % _BYTES // array.itemsize :]

@@ -14,14 +14,18 @@ from ioukit._backends.cpu.compiler import (
     Out,
     Reals2,
     compile_kernel,
+    helper,
 )
 from ioukit._backends.cpu.emit import formula
 from ioukit._backends.cpu.lanes import (
+    aligned,
+    count_ones,
     lane_count,
     load_block,
     load_lane,
     load_rows,
     store_block,
+    store_lane,
     store_rows,
 )
 from ioukit._backends.cpu.sharing import CLAIMED, FINISHED, FLAGGED, fetch_add, spin_until, together
@@ -29,8 +33,8 @@ from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS, ROTATED
 
 Array = Any
-SERIAL_PAIRS = 200_000
-"""Up to this many pairs, waking a second thread costs more than it saves."""
+_SERIAL_BLOCKS = 40_000
+"""Up to this many registers of pairs, waking a second thread costs more than it saves."""
 ALONE = np.zeros(0, np.int64)
 """The tally of a call that no other thread takes part in."""
 _PAIRS_PER_CLAIM = 16_384
@@ -40,12 +44,45 @@ _FIRST = _SECOND = _PAIR = _MAY_MEET = _APART = SUPPLIED
 _SHORTCUT = _LANES = _COLUMNS = _FIRST_TERMS = _SECOND_TERMS = SUPPLIED
 
 
+@helper
+def _catch_up(
+    pair: Any,
+    firsts: Array,
+    first_terms: int,
+    seconds: Array,
+    second_terms: int,
+    lanes: int,
+    parameter: float,
+    put_off: Array,
+    out: Array,
+    top: int,
+    left: int,
+) -> None:
+    """Scores the pairs listed as (row, block, a bit for each of the block's columns)."""
+    a, b = np.zeros(lanes * first_terms, out.dtype), np.zeros(lanes * second_terms, out.dtype)
+    places, values, held = np.empty((lanes, 2), np.int64), np.empty(lanes, out.dtype), 0
+    for k in range(len(put_off)):
+        row, bits = put_off[k, 0], put_off[k, 2]
+        while bits:
+            column = put_off[k, 1] * lanes + count_ones(~bits & (bits - 1))
+            store_lane(a, held, load_lane(firsts, row, first_terms))
+            store_lane(b, held, load_lane(seconds, column, second_terms))
+            places[held] = top + row, left + column
+            held, bits = held + 1, bits & (bits - 1)
+            if held == lanes or (not bits and k == len(put_off) - 1):
+                operands = load_block(a, 0, first_terms), load_block(b, 0, second_terms)
+                store_rows(values, 0, lanes, pair(*operands, (parameter,))[0])
+                for lane in range(held):
+                    out[places[lane, 0], places[lane, 1]] = values[lane]
+                held = 0
+
+
 def _matrix(
     a: Reals2,
     b: Reals2,
     parameter: float,
-    out: Out[Reals2],
     rows: int,
+    out: Out[Reals2],
     tally: Out[Longs],
     waits: bool,
 ) -> bool:
@@ -54,8 +91,10 @@ def _matrix(
     Alone, it returns whether all boxes are valid. Otherwise see `sharing.together`.
     """
     total, width = out.shape
-    terms = np.empty((min(width, _TILE) + _LANES) * _SECOND_TERMS, out.dtype)
+    terms = aligned(np.empty((min(width, _TILE) + 2 * _LANES) * _SECOND_TERMS, out.dtype))
     own_terms = np.empty(_LANES * _FIRST_TERMS, out.dtype)
+    # Rotated boxes that few others meet are put off, until their pairs can fill registers.
+    put_off = np.empty((min(width, _TILE) + _LANES, 3) if _SHORTCUT else (0, 3), np.int64)
     claim = (_PAIRS_PER_CLAIM // width // _LANES + 1) * _LANES if width <= _TILE else 4 * _LANES
     claim = max(claim // 8 // _LANES, 1) * _LANES if _SHORTCUT else claim
     start, stop, invalid, prepared = 0, 0 if len(tally) else total, 0, -1
@@ -87,6 +126,7 @@ def _matrix(
                 own, flags = _FIRST(load_rows(a, top, end - top, _COLUMNS))
                 store_block(own_terms, 0, own)
                 invalid |= flags[0]
+                waiting = 0
                 for lane in range(min(_LANES, end - top)):
                     first, at = (
                         load_lane(own_terms, lane, _FIRST_TERMS),
@@ -95,15 +135,33 @@ def _matrix(
                     for block in range(blocks):
                         operands = first, load_block(terms, block, _SECOND_TERMS), (parameter,)
                         if _SHORTCUT:
-                            value = (
-                                _PAIR(*operands)[0]
-                                if _MAY_MEET(*operands)[0][0]
-                                else _APART(*operands)[0]
-                            )
+                            meeting = _MAY_MEET(*operands)[0][0]
+                            if meeting and 2 * count_ones(meeting) > _LANES:
+                                value = _PAIR(*operands)[0]
+                            else:
+                                value = _APART(*operands)[0]
+                                if meeting:
+                                    meeting &= (1 << min(count - block * _LANES, _LANES)) - 1
+                                    put_off[waiting] = lane, block, meeting
+                                    waiting += meeting != 0
                         else:
                             value = _PAIR(*operands)[0]
                         store_rows(out, at, stop * width - at, value)
                         at += _LANES
+                if _SHORTCUT and waiting:
+                    _catch_up(
+                        _PAIR,
+                        own_terms,
+                        _FIRST_TERMS,
+                        terms,
+                        _SECOND_TERMS,
+                        _LANES,
+                        parameter,
+                        put_off[:waiting],
+                        out,
+                        top,
+                        left,
+                    )
             left -= _TILE
         if len(tally):
             fetch_add(tally, FLAGGED, invalid != 0)
@@ -150,10 +208,12 @@ def matrix(job: jobs.Job, a: Array, b: Array) -> tuple[Array, bool]:
 
 
 def _fill(compiled: Kernel, job: jobs.Job, a: Array, b: Array, out: Array, rows: int) -> bool:
-    work = out.size * (1 if a.shape[1] == 4 else 8)
-    if work <= SERIAL_PAIRS:
-        return not compiled(a, b, job.parameter, out, rows, ALONE, False)
+    work = len(out) * -(-out.shape[1] // lane_count(a.dtype)) * (1 if a.shape[1] == 4 else 4)
+    if work <= _SERIAL_BLOCKS:
+        return not compiled(a, b, job.parameter, rows, out, ALONE, False)
     if out.size > _MOST_PAIRS_PER_CALL and len(a) > 1:
         halves = slice(len(a) // 2), slice(len(a) // 2, None)
         return sum(_fill(compiled, job, a[half], b, out[half], rows) for half in halves) > 0
-    return together(compiled, (a, b, job.parameter, out, rows), work // SERIAL_PAIRS)
+    return together(
+        functools.partial(compiled, a, b, job.parameter, rows), out, work // _SERIAL_BLOCKS
+    )

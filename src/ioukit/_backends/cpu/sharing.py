@@ -6,6 +6,8 @@ whatever the helpers have not, and spins briefly at the end in place of going to
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ioukit._backends import threads
-from ioukit._backends.cpu.compiler import Kernel, helper
+from ioukit._backends.cpu.compiler import helper
 
 Array = Any
 CLAIMED, FINISHED, FLAGGED = 0, 8, 9  # The first has a cache line to itself.
@@ -39,13 +41,18 @@ def spin_until(tally: Array, total: int) -> bool:
     return False
 
 
-def together(compiled: Kernel, args: tuple[Any, ...], helpers: int) -> bool:
-    """Runs `compiled(*args, tally, waits)` here and on helpers, and says if any raised a flag.
+def together(run: Callable[[Array, Array, bool], bool], out: Array, helpers: int) -> bool:
+    """Calls `run(out, tally, waits)` here and on helpers, and says if any raised a flag.
 
-    The kernel returns whether it saw all the work finished.
+    It must return whether it saw all the work finished, and touch only what it has claimed.
     """
+    # A helper that woke late would keep `out` alive after the caller has dropped it. The next
+    # call would then get fresh pages, which take several times as long to fault in as to fill.
+    # So helpers see it through a lender, who owns it only until nothing is left to claim.
+    lender = SimpleNamespace(__array_interface__=out.__array_interface__, owned=out)
     tally = np.zeros(FLAGGED + 1, np.int64)
-    started = threads.start(helpers, compiled, *args, tally, False)
-    if not compiled(*args, tally, True):
+    started = threads.start(helpers, run, np.asarray(lender), tally, False)
+    if not run(out, tally, True):
         threads.finish(started)
+    del lender.owned
     return bool(tally[FLAGGED])

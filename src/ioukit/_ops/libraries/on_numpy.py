@@ -99,16 +99,17 @@ def paired(job: Job, a: Array, b: Array, check: bool | None) -> Array:
     return loss(job, a, b, None, None, False, check)[0]
 
 
-_ready: dict[tuple[Any, ...], tuple[Any, int, int, Array]] = {}
+_SMALL_PAIRS = 200_000
+_ready: dict[tuple[Any, ...], tuple[Any, int, Array]] = {}
 
 
 def small_matrix(a: Array, b: Array, fmt: str, measure: object) -> Array | None:
     try:
-        kernel, columns, most, alone = _ready[fmt, measure, a.dtype]
+        kernel, columns, alone = _ready[fmt, measure, a.dtype]
         (height, in_a), (width, in_b) = a.shape, b.shape
-        if in_a == columns == in_b and 0 < height * width <= most:
+        if in_a == columns == in_b and 0 < height * width <= _SMALL_PAIRS:
             values = np.empty((height, width), a.dtype)
-            return values if kernel(a, b, 0.0, values, height, alone, False) else None
+            return values if kernel(a, b, 0.0, height, values, alone, False) else None
     except (AttributeError, KeyError, TypeError, ValueError):
         pass  # A first call, or arrays that need converting.
     return None
@@ -118,7 +119,7 @@ def matrix(job: Job, a: Array, b: Array, check: bool | None) -> Array:
     key = job.variant.fmt, job.variant.measure, a.dtype
     if key not in _ready and not job.parameter and job.variant.fmt not in ROTATED:
         kernel = cpu.matrix.matrix_kernel(job.variant, a.dtype)
-        _ready[key] = kernel, a.shape[-1], cpu.matrix.SERIAL_PAIRS, cpu.matrix.ALONE
+        _ready[key] = kernel, a.shape[-1], cpu.matrix.ALONE
     values, invalid = cpu.matrix.matrix(job, np.ascontiguousarray(a), np.ascontiguousarray(b))
     if invalid and check is not False:
         check_pair(job.variant, a, b)
