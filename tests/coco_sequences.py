@@ -46,11 +46,11 @@ def torchvision(
     truth = copy.deepcopy(coco(str(paths[0])))
     evaluator, by_image, blocks = cocoeval(truth, iouType="bbox"), {}, []
     for record in found:
-        by_image.setdefault(record["image_id"], []).append(dict(record))
+        by_image.setdefault(record["image_id"], []).append(record)
     images, seen = truth.getImgIds()[::-1], []
     for start in range(0, len(images), batch):
         ids = list(np.unique(images[start : start + batch]))
-        results = [record for key in ids for record in by_image.get(key, ())]
+        results = [dict(record) for key in ids for record in by_image.get(key, ())]
         evaluator.cocoDt, evaluator.params.imgIds = (
             coco.loadRes(truth, results) if results else coco(),
             ids,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import datetime
 import functools
+import itertools
 from collections import defaultdict
 from typing import Any
 
@@ -243,18 +244,14 @@ class COCOeval:
         matches = entries.match_columns(
             rows, columns, won, len(least), (np.array(ids[0]), np.array(ids[1])), ignored, outside
         )
-        return entries.entry(
-            (imgId, catId, aRng, maxDet),
-            *ids,
-            matches,
-            [r["score"] for r in found],
-            ignored.astype(np.int64),
-        )
+        group = entries.Groups([(imgId, catId)], [ids[0]], [slice(None)], [slice(None)])
+        scores, flags = [record["score"] for record in found], ignored.astype(np.int64)
+        return entries.make_entries(group, aRng, maxDet, scores, ids[1], flags, matches)[0]
 
     def _curves_from_entries(self, p: Any) -> list[Any]:
         done, listed = self._paramsEval, self.evalImgs
         classes, ranges, wanted = _scope(done)[2], list(map(tuple, done.areaRng)), set(p.imgIds)
-        images, curves = [k for k, key in enumerate(done.imgIds) if key in wanted], []
+        images, curves = [key in wanted for key in done.imgIds], []
         for bounds in map(tuple, p.areaRng):
             starts = [
                 (classes.index(key) * len(ranges) + ranges.index(bounds)) * len(done.imgIds)
@@ -263,7 +260,9 @@ class COCOeval:
                 for key in p.catIds
             ]
             by_class = [
-                [] if at is None else [e for k in images if (e := listed[at + k]) is not None]
+                []
+                if at is None
+                else list(filter(None, itertools.compress(listed[at : at + len(images)], images)))
                 for at in starts
             ]
             curves += entries.curves_of(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,27 +49,45 @@ def match_columns(
     return of_found, of_true, skipped
 
 
-def entry(
-    keys: tuple[Any, ...],
-    dt_ids: Any,
-    gt_ids: Any,
-    matches: Sequence[Array],
-    scores: Any,
+class Groups(NamedTuple):
+    """What the entries of each (image, class) have in common over the ranges of sizes."""
+
+    keys: list[tuple[Any, Any]]
+    found_ids: list[list[Any]]
+    found_spans: list[slice]
+    true_spans: list[slice]
+
+
+def make_entries(
+    groups: Groups,
+    bounds: Any,
+    cap: int,
+    scores: list[Any],
+    true_ids: list[Any],
     ignored: Array,
-) -> Entry:
-    return {
-        "image_id": keys[0],
-        "category_id": keys[1],
-        "aRng": keys[2],
-        "maxDet": keys[3],
-        "dtIds": dt_ids,
-        "gtIds": gt_ids,
-        "dtMatches": matches[0],
-        "gtMatches": matches[1],
-        "dtScores": scores,
-        "gtIgnore": ignored,
-        "dtIgnore": matches[2],
-    }
+    matches: tuple[Array, Array, Array],
+) -> list[Entry]:
+    """An entry for each group, cut from whole columns. `matches` are from `match_columns`."""
+    of_found, of_true, skipped = matches
+    # Most groups have no objects. With a list for each, Python's search for cycles takes longer
+    # than all the rest.
+    no_ids, no_matches, no_flags = true_ids[:0], of_true[:, :0], ignored[:0]
+    return [
+        {
+            "image_id": image,
+            "category_id": label,
+            "aRng": bounds,
+            "maxDet": cap,
+            "dtIds": found_ids,
+            "gtIds": (listed := true_ids[theirs] or no_ids),
+            "dtMatches": of_found[:, own],
+            "gtMatches": of_true[:, theirs] if listed else no_matches,
+            "dtScores": scores[own],
+            "gtIgnore": ignored[theirs] if listed else no_flags,
+            "dtIgnore": skipped[:, own],
+        }
+        for (image, label), found_ids, own, theirs in zip(*groups, strict=True)
+    ]
 
 
 def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[Entry | None]:
@@ -86,14 +105,18 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
     place[order] = np.arange(len(order))
     true_group = truth.label[engine.objects.rows].astype(np.int64) * images + engine.objects.image
     groups = np.union1d(group[order], true_group)
-    edges = [
-        np.searchsorted(own, groups, side).tolist()
+    found_spans, true_spans = (
+        list(map(slice, *(own.searchsorted(groups, side).tolist() for side in ("left", "right"))))
         for own in (group[order], true_group)
-        for side in ("left", "right")
-    ]
+    )
     found_ids, scores = ids[0][ranking.rows[order]], ranking.scores[order].tolist()
     listed, classes = found_ids.tolist(), params.catIds if params.useCats else [-1]
-    entries: list[Entry | None] = [None] * (len(classes) * len(params.areaRng) * images)
+    label, image = np.divmod(groups, images)
+    keys = [
+        (params.imgIds[i], classes[c]) for i, c in zip(image.tolist(), label.tolist(), strict=True)
+    ]
+    common = Groups(keys, [listed[span] for span in found_spans], found_spans, true_spans)
+    entries = np.full((len(classes), len(params.areaRng), images), None)
     for area, (band, bounds) in enumerate(zip(engine.bands[1:], params.areaRng, strict=True)):
         rows = engine.objects.rows[np.lexsort((band.ignored[engine.objects.rows], true_group))]
         true_place = np.empty(len(band.ignored), np.intp)
@@ -102,7 +125,7 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
             band.ignored[rows].astype(np.int64),
             ranking.bands[order] >> band.bit & 1 == 0,
         )
-        of_found, of_true, skipped = match_columns(
+        matches = match_columns(
             place[pairs.position],
             true_place[pairs.truth],
             band.won,
@@ -111,18 +134,10 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
             ignored,
             outside,
         )
-        true_ids = ids[1][rows].tolist()
-        for key, start, stop, first, last in zip(groups.tolist(), *edges, strict=True):
-            label, image = divmod(key, images)
-            entries[(label * len(params.areaRng) + area) * images + image] = entry(
-                (params.imgIds[image], classes[label], bounds, engine.cap),
-                listed[start:stop],
-                true_ids[first:last],
-                (of_found[:, start:stop], of_true[:, first:last], skipped[:, start:stop]),
-                scores[start:stop],
-                ignored[first:last],
-            )
-    return entries
+        entries[label, area, image] = make_entries(
+            common, bounds, engine.cap, scores, ids[1][rows].tolist(), ignored, matches
+        )
+    return entries.ravel().tolist()
 
 
 def curves_of(
@@ -130,32 +145,29 @@ def curves_of(
 ) -> list[Curves]:
     """For the entries of one range of sizes, the curves at each cap."""
     entries, sizes = list(itertools.chain.from_iterable(by_class)), list(map(len, by_class))
-    counts = np.array([len(own["dtScores"]) for own in entries], np.intp)
-    scores = np.fromiter(
-        itertools.chain.from_iterable(own["dtScores"] for own in entries), np.float64
-    )
-    label = np.repeat(np.repeat(np.arange(len(by_class), dtype=np.int32), sizes), counts)
-    order, starts = by_group(by_falling_score(scores), label, len(by_class))
+    by_entry = list(map(itemgetter("dtScores"), entries))
+    counts = np.fromiter(map(len, by_entry), np.intp, len(entries))
+    scores = np.fromiter(itertools.chain.from_iterable(by_entry), np.float64, counts.sum())
+    labels = np.arange(len(by_class), dtype=np.int32).repeat(sizes)
+    order, starts = by_group(by_falling_score(scores), labels.repeat(counts), len(by_class))
     rank = (np.arange(len(scores)) - np.repeat(counts.cumsum() - counts, counts)).astype(np.int32)
 
-    def bits(key: str) -> Array:
-        flags = (
-            np.concatenate(
-                [np.empty((thresholds, 0), bool), *(own[key] for own in entries)], axis=1
-            )
-            != 0
-        )
-        return sum(row.astype(np.int64) << k for k, row in enumerate(flags))[order]  # type: ignore[index]
+    def bits(key: str, wanted: Array) -> Array:
+        columns = map(itemgetter(key), itertools.compress(entries, wanted.tolist()))
+        flags = np.concatenate([np.empty((thresholds, 0), bool), *columns], axis=1) != 0
+        packed = np.zeros(len(scores), np.int64)
+        packed[wanted.repeat(counts)] = sum(row * np.int64(1 << k) for k, row in enumerate(flags))
+        return packed[order]
 
-    skipped = bits("dtIgnore")
+    ignored = list(map(itemgetter("gtIgnore"), entries))
+    objects = np.fromiter(map(len, ignored), np.intp, len(entries))
+    matched, skipped = bits("dtMatches", objects > 0), bits("dtIgnore", counts > 0)
     countable = skipped != np.bitwise_or.reduce(np.int64(1) << np.arange(thresholds))
     # Each detection gets a pair with an object that counts, and one with an object that is ignored.
-    won = np.stack([bits("dtMatches") & ~skipped, skipped * countable], axis=1).ravel()
+    won = np.stack([matched & ~skipped, skipped * countable], axis=1).ravel()
     pairs = np.flatnonzero(won)
-    totals = [
-        np.count_nonzero(np.concatenate([[1], *(own["gtIgnore"] for own in listed)]) == 0)
-        for listed in by_class
-    ]
+    counting = np.concatenate([[], *itertools.compress(ignored, objects.tolist())]) == 0
+    totals = np.bincount(labels.repeat(objects)[counting], minlength=len(by_class))
     ranking = Ranking(order, starts, scores[order], order, countable.astype(np.int32), rank[order])
     candidates = Candidates((pairs // 2).astype(np.int32), (pairs % 2).astype(np.int32), None)
     band = Band(0, np.array([False, True]), np.array(totals, np.int64), won[pairs])
