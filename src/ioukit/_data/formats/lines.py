@@ -109,6 +109,16 @@ def _batches(paths: list[str]) -> Iterator[tuple[range, list[str], list[int]]]:
             start, lines, counts = index + 1, [], []
 
 
+def in_bulk(lines: list[str], count: int, delimiter: str | None = None) -> tuple[list[str], Array]:
+    """The words and numbers of lines that each have a word and `count` numbers, or `ValueError`."""
+    layout = [("word", object), ("numbers", float, (count,))]
+    table = np.loadtxt(lines, layout, comments=None, delimiter=delimiter, ndmin=1)
+    words = table["word"].tolist()
+    if any(not word or word[0] in '#"' or word[-1] in ",;" for word in set(words)):
+        raise ValueError
+    return words, table["numbers"].copy()
+
+
 def read_lines(
     paths: list[str],
     count: int,
@@ -116,21 +126,21 @@ def read_lines(
     request: Request,
     parse: Callable[[list[str]], Row | None] | None = None,
     plain: bool = True,
+    bulk: Callable[[list[str], int], tuple[list[str], Array]] | None = None,
 ) -> Lines:
-    """The rows of all files. `plain` lines, a word and `count` numbers, are parsed in bulk."""
+    """The rows of all files. `plain` lines, a word and `count` numbers, are parsed in bulk.
+
+    Other lines may bring a `bulk` parser of their own. Where that fails, `parse` takes each line.
+    """
+    bulk = in_bulk if plain else bulk
     code_of: dict[str, int] = {}
     codes, numbers, counts, skipped = [np.empty(0, np.int32)], [np.empty((0, count))], [], []
     for batch, lines, own_counts in _batches(paths):
         values: Array
         try:
-            if not (plain and lines):
+            if not (bulk and lines):
                 raise ValueError
-            table = np.loadtxt(
-                lines, [("word", object), ("numbers", float, (count,))], comments=None, ndmin=1
-            )
-            words, values = table["word"].tolist(), table["numbers"].copy()
-            if any(word[0] in '#"' or word[-1] in ",;" for word in set(words)):
-                raise ValueError
+            words, values = bulk(lines, count)
         except ValueError:
             written = own_counts
             words, values, own_counts = _careful(

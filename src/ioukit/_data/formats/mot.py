@@ -9,7 +9,14 @@ import numpy as np
 
 from ioukit._data.catalog import Catalog, Column
 from ioukit._data.formats import building
-from ioukit._data.formats.lines import Row, data_rows, number_or_none, read_lines, word_first
+from ioukit._data.formats.lines import (
+    Row,
+    data_rows,
+    in_bulk,
+    number_or_none,
+    read_lines,
+    word_first,
+)
 from ioukit._data.problems import DataError
 from ioukit._data.request import Request
 from ioukit._data.tables import Source
@@ -36,8 +43,12 @@ def read(path: Path, paths: list[str], request: Request) -> Any:
     def parse(row: list[str]) -> Row | None:
         return word_first([*row, "1"][:7], 6) if len(row) == width else None
 
+    def bulk(lines: list[str], count: int) -> tuple[list[str], Any]:
+        words, numbers = in_bulk(lines, max(width - 1, count), ",")
+        return words, numbers[:, :count]
+
     expected = f"{width} numbers: a frame, a track, a box and a score or flag"
-    words, numbers, _, locate = read_lines(paths, 6, expected, request, parse, plain=False)
+    words, numbers, _, locate = read_lines(paths, 6, expected, request, parse, False, bulk)
     frames = building.numbered(words)
     if not building.is_numbered(frames):
         row = next(
