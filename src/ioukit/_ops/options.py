@@ -20,6 +20,8 @@ def choice(name: str, value: object, known: Collection[str]) -> str:
 
 def number(name: str, value: Any, lowest: float = -math.inf, highest: float = math.inf) -> float:
     """`value` as a finite float from `lowest` to `highest`."""
+    if type(value) is float and lowest < value < highest:
+        return value
     if isinstance(value, str | bytes) or not (
         isinstance(value, float | int) or hasattr(value, "__float__")
     ):

@@ -145,30 +145,16 @@ def optimal(rows: Array, cols: Array, weights: Array, shape: tuple[int, int]) ->
     return chosen
 
 
-def _weigh(values: Reals2, least: float, lowest: float, costs: Out[Floats2]) -> None:
-    least = values.dtype.type(least)
-    for row in range(values.shape[0]):
-        for col in range(values.shape[1]):
-            bonus = _compiled_bonus(row, col, values.shape[0], values.shape[1])
-            costs[row, col] = (
-                lowest - values[row, col] - bonus if values[row, col] >= least else 0.0
-            )
-
-
-def _collect(
-    values: Reals2, costs: Floats2, rows: Longs, cols: Longs, out: Out[Longs], matched: Out[Reals]
-) -> int:
+@helper
+def _collect(values: Array, costs: Array, partner: Array, out: Array, matched: Array) -> int:
     """Writes the matched rows, the other rows, the matched columns and the other columns."""
     height, width = values.shape
     taken, count = np.zeros(height + width, np.bool_), 0
-    for k in range(len(rows)):
-        if costs[rows[k], cols[k]] < 0:
-            out[count], out[height + count], matched[count] = (
-                rows[k],
-                cols[k],
-                values[rows[k], cols[k]],
-            )
-            taken[rows[k]] = taken[height + cols[k]] = True
+    for row in range(height):
+        col = partner[row]
+        if col >= 0 and costs[row, col] < 0:
+            out[count], out[height + count], matched[count] = row, col, values[row, col]
+            taken[row] = taken[height + col] = True
             count += 1
     at = count
     for node in range(height + width):
@@ -179,19 +165,56 @@ def _collect(
     return count
 
 
+def _try_favourites(
+    values: Reals2,
+    least: float,
+    lowest: float,
+    costs: Out[Floats2],
+    out: Out[Longs],
+    matched: Out[Reals],
+) -> int:
+    """Fills `costs`. If no two rows want the same column, that is the optimum; if not, gives -1."""
+    height, width = values.shape
+    partner, wanted, clash = np.full(height, -1), np.zeros(width, np.bool_), False
+    least = values.dtype.type(least)
+    for row in range(height):
+        best = 0.0
+        for col in range(width):
+            costs[row, col] = 0.0
+            if values[row, col] >= least:
+                bonus = _compiled_bonus(row, col, height, width)
+                costs[row, col] = lowest - values[row, col] - bonus
+                if costs[row, col] < best:
+                    best, partner[row] = costs[row, col], col
+        if partner[row] >= 0:
+            clash |= wanted[partner[row]]
+            wanted[partner[row]] = True
+    return -1 if clash else _collect(values, costs, partner, out, matched)
+
+
+def _take_solution(
+    values: Reals2, costs: Floats2, rows: Longs, cols: Longs, out: Out[Longs], matched: Out[Reals]
+) -> int:
+    partner = np.full(len(values), -1)
+    for k in range(len(rows)):
+        partner[rows[k]] = cols[k]
+    return _collect(values, costs, partner, out, matched)
+
+
 @functools.cache
 def _dense_kernels(dtype: Any) -> list[Kernel]:
-    return [compile_kernel(step, dtype.name) for step in (_weigh, _collect)]
+    return [compile_kernel(step, dtype.name) for step in (_try_favourites, _take_solution)]
 
 
 def optimal_in_matrix(values: Array, least: float, lowest: float) -> tuple[Array, ...]:
     """The fields of a `Matching`, in few calls: for a tracker's frame, each call counts."""
-    weigh, collect = _dense_kernels(values.dtype)
-    (height, width), costs = values.shape, np.empty(values.shape)
-    weigh(values, least, lowest, costs)
-    rows, cols = optimize.linear_sum_assignment(costs)
-    out, matched = np.empty(height + width, np.int64), np.empty(height, values.dtype)
-    count = collect(values, costs, rows, cols, out, matched)
+    try_favourites, take_solution = _dense_kernels(dtype := values.dtype)
+    height, width = shape = values.shape
+    costs, out = np.empty(shape), np.empty(height + width, np.int64)
+    matched = np.empty(height, dtype)
+    count = try_favourites(values, least, lowest, costs, out, matched)
+    if count < 0:
+        count = take_solution(values, costs, *optimize.linear_sum_assignment(costs), out, matched)
     return (
         out[:count],
         out[height : height + count],

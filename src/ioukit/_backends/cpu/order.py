@@ -13,6 +13,7 @@ from ioukit._backends.cpu.compiler import (
     Keys,
     Longs,
     Out,
+    helper,
     kernel,
 )
 
@@ -67,6 +68,24 @@ def few_by_falling_score(scores: Array) -> Array | None:
     _pack(scores, 16, keys)
     keys.sort()
     return None if _unpack(scores, 16, keys, order) else order
+
+
+@helper
+def rank_by_counting(scores: Array, order: Array) -> None:
+    """`by_falling_score` inside a kernel: quadratic, but the quickest way for a few hundred."""
+    count, lowest = len(scores), scores.dtype.type(-np.inf)
+    ahead, tied = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    for at in range(0, count, 4):  # Four at a time, as storing `ahead` is the slow part.
+        first = scores[at]
+        second = scores[at + 1] if at + 1 < count else lowest
+        third = scores[at + 2] if at + 2 < count else lowest
+        fourth = scores[at + 3] if at + 3 < count else lowest
+        for k in range(count):
+            own = scores[k]
+            ahead[k] += (first > own) + (second > own) + (third > own) + (fourth > own)
+    for k in range(count):
+        order[ahead[k] + tied[ahead[k]]] = k
+        tied[ahead[k]] += 1
 
 
 @kernel

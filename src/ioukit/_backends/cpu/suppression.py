@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from ioukit._backends.cpu.lanes import (
     load_row,
     store_lane,
 )
-from ioukit._backends.cpu.order import by_group, few_by_falling_score
+from ioukit._backends.cpu.order import by_group, few_by_falling_score, rank_by_counting
 from ioukit._backends.cpu.paired import any_invalid
 from ioukit._formulas import jobs
 from ioukit._formulas.boxes import FORMATS, ROTATED
@@ -56,14 +57,12 @@ def _against_kept(
     order = np.empty(len(given) + len(scores), np.int32)
     for k in range(len(given)):
         order[k] = given[k]
+    invalid = False
     for k in range(len(scores)):
-        if _FIRST(load_row(boxes, k, _COLUMNS))[1][0] or scores[k] != scores[k]:
-            return -1
-    for k in range(len(scores)):
-        ahead = 0
-        for other in range(len(scores)):
-            ahead += (scores[other] > scores[k]) | ((scores[other] == scores[k]) & (other < k))
-        order[ahead] = k
+        invalid |= _FIRST(load_row(boxes, k, _COLUMNS))[1][0] or scores[k] != scores[k]
+    if invalid:
+        return -1
+    rank_by_counting(scores, order)
     terms = np.zeros((min(len(order), most) + _LANES) * _TERMS, boxes.dtype)
     total = 0
     for group in range(max(len(starts) - 1, 1)):
@@ -139,44 +138,38 @@ def _sweep(
     return rank, kept
 
 
-_NO_GROUPS, _NO_ORDER = np.empty(0, np.int64), np.empty(0, np.int32)
-_RANKED_IN_KERNEL = 100
+_NO_GROUPS: Array = np.empty(0, np.int64)
+_NO_ORDER: Array = np.empty(0, np.int32)
+_BYTES_RANKED_IN_KERNEL = 1536
 _LOOK = 4  # If fewer boxes than this survive, the index is not needed however many there are.
 _FLOATS = frozenset(map(np.dtype, ("float32", "float64")))
 
 
 def few(job: jobs.Job, boxes: Array, scores: Array, threshold: float, floor: float) -> Array | None:
     """`nms` of one small set, or None if anything needs converting or explaining."""
-    if (
-        scores.ndim != 1
-        or boxes.shape != (len(scores), FORMATS[job.variant.fmt].columns)
-        or not 0 < boxes.nbytes <= 128 * _FEW
+    dtype, count, fmt = boxes.dtype, scores.size, job.variant.fmt
+    if not (
+        scores.ndim == 1
+        and boxes.shape == (count, 4)
+        and 0 < boxes.nbytes <= 128 * _FEW
+        and dtype in _FLOATS
+        and floor == -math.inf
+        and boxes.flags.c_contiguous
+        and fmt not in ROTATED
     ):
         return None
-    if (
-        boxes.dtype not in _FLOATS
-        or scores.dtype not in _FLOATS
-        or floor > -np.inf
-        or not boxes.flags.c_contiguous
+    if scores.dtype is dtype and scores.nbytes <= _BYTES_RANKED_IN_KERNEL:
+        unranked, order = np.ascontiguousarray(scores), _NO_ORDER
+    elif (
+        scores.dtype in _FLOATS
+        and (order := few_by_falling_score(scores)) is not None
+        and not any_invalid(boxes, fmt)
     ):
-        return None
-    if job.variant.fmt in ROTATED:
-        return None
-    keep, compiled = np.empty(len(scores), np.int64), direct_kernel(job.variant, boxes.dtype)
-    if (
-        len(scores) <= _RANKED_IN_KERNEL
-        and scores.dtype is boxes.dtype
-        and scores.flags.c_contiguous
-    ):
-        kept = compiled(
-            boxes, scores, _NO_ORDER, _NO_GROUPS, job.parameter, threshold, len(keep), keep
-        )
-    elif (order := few_by_falling_score(scores)) is None or any_invalid(boxes, job.variant.fmt):
-        return None
+        unranked = boxes[0, :0]
     else:
-        kept = compiled(
-            boxes, boxes[0, :0], order, _NO_GROUPS, job.parameter, threshold, len(keep), keep
-        )
+        return None
+    keep, compiled = np.empty(count, np.int64), direct_kernel(job.variant, dtype)
+    kept = compiled(boxes, unranked, order, _NO_GROUPS, job.parameter, threshold, count, keep)
     return keep[:kept] if kept >= 0 else None
 
 

@@ -83,7 +83,7 @@ def _owner(array: object) -> Library | None:
 
         return on_torch
     if "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array):
-        from ioukit._ops.libraries import on_jax
+        import ioukit._ops.libraries.on_jax as on_jax
 
         return on_jax
     return None

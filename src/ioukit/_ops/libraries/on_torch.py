@@ -23,7 +23,7 @@ _ORDINARY = (Tensor, torch.nn.Parameter, type(None))
 
 
 def to_numpy(array: Tensor) -> Array:
-    return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
+    return (array.float() if array.dtype is torch.bfloat16 else array).numpy(force=True)
 
 
 def _same_device(a: Tensor, b: Tensor) -> None:
@@ -103,7 +103,7 @@ def route(a: Tensor, b: Tensor, weight: Tensor | None = None) -> int:
     if (
         torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or not has_kernels(a)
+        or not (a.is_cpu or has_kernels(a))
     ):
         return PLAIN
     if torch.compiler.is_compiling():
@@ -176,17 +176,12 @@ def paired(job: Job, a: Tensor, b: Tensor, check: bool | None) -> Tensor:
 
 
 def small_matrix(a: Tensor, b: Tensor, fmt: str, measure: object) -> Tensor | None:
-    if (
-        not (a.is_cpu and b.is_cpu)
-        or route(a, b) != DIRECT
-        or a.requires_grad
-        or b.requires_grad
-        or a.dtype is torch.bfloat16
-    ):
+    if not (a.is_cpu and b.is_cpu) or route(a, b) != DIRECT or a.requires_grad or b.requires_grad:
         return None
-    values = (
-        on_numpy.small_matrix(a.numpy(), b.numpy(), fmt, measure) if a.dtype is b.dtype else None
-    )
+    try:
+        values = on_numpy.small_matrix(a.numpy(), b.numpy(), fmt, measure)
+    except TypeError:  # NumPy has no bfloat16.
+        return None
     return None if values is None else torch.from_numpy(values)
 
 
@@ -221,9 +216,8 @@ def nms(
     if not (isinstance(boxes, Tensor) and isinstance(scores, Tensor)):
         return None
     if kernels.on_host(boxes) and scores.is_cpu:
-        keep = on_numpy.nms(
-            job, to_numpy(boxes), to_numpy(scores), groups, threshold, floor, max_keep, check
-        )
+        arrays = to_numpy(boxes), to_numpy(scores)
+        keep = on_numpy.nms(job, *arrays, groups, threshold, floor, max_keep, check)
         return None if keep is None else torch.from_numpy(keep)
     _same_device(boxes, scores)
     count = scores.numel()
