@@ -176,6 +176,34 @@ def test_segmentation_labels_stand_for_their_boxes(tmp_path):
     assert truth.boxes.tolist() == [[0.5, 0.625, 0.5, 0.75], [0.5, 0.5, 0.2, 0.2]]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("det.txt", "1,-1,10,10,20,20,0.9,-1,-1,-1\n2,-1,50,10,20,20,0.8,-1,-1,-1"),
+        ("det.csv", "frame,xmin,ymin,xmax,ymax,score,label\n0,10,10,30,30,.9,person\n"
+         "1,50,10,70,30,.8,person"),
+        ("det.csv", "image,xmin,ymin,xmax,ymax,score,label\nframe_000000.PNG,10,10,30,30,.9,person"
+         "\nframe_000001.PNG,50,10,70,30,.8,person"),
+    ],
+)  # fmt: skip
+def test_a_cvat_video_joins_frames_however_they_are_counted(tmp_path, name, content):
+    boxes = "".join(
+        f'<box frame="{k}" outside="{int(k == 2)}" xtl="{x}" ytl="10" xbr="{x + 20}" ybr="30"/>'
+        for k, x in enumerate([10, 50, 90])
+    )
+    video = f'<annotations><track id="0" label="person">{boxes}</track></annotations>'
+    result = ik.evaluate(save(tmp_path / "video.xml", video), save(tmp_path / name, content))
+    assert result.metrics["AP"] == pytest.approx(1)
+    assert "background_images" not in {finding.code for finding in result.findings}
+
+
+def test_a_class_map_is_spelled_as_freely_as_classes_are():
+    truth = ik.GroundTruth([[0, 0, 9, 9]], ["vehicle"])
+    found = ik.Detections([[0, 0, 9, 9]], ["fire truck"], scores=[1])
+    result = ik.evaluate(truth, found, class_map={"Fire_Truck": "Vehicle"})
+    assert result.metrics["AP"] == pytest.approx(1)
+
+
 def test_class_maps(yolo_set, tmp_path):
     truth, _ = writers.coco(tmp_path)
     with pytest.raises(ik.DataError, match=r"--det-names.*--class-map"):

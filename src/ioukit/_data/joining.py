@@ -136,6 +136,15 @@ def _listed_images(
     return truth.with_more_images(missing), chosen
 
 
+def _in_same_frames(truth: GroundTruth, found: Detections) -> Detections:
+    """The detections with their video frames counted from where the ground truth starts."""
+    ours, theirs = found.source.first_frame, truth.source.first_frame
+    if ours is None or theirs is None or ours == theirs:
+        return found
+    frames = [int(key) - ours + theirs for key in found.image.catalog.ids]
+    return found.changed(image=Column(found.image.codes, Catalog(frames)))
+
+
 def _join_images(
     truth: GroundTruth, found: Detections, wanted: Iterable[Key] | None, findings: list[Finding]
 ) -> tuple[GroundTruth, Axis]:
@@ -210,9 +219,11 @@ def _check_numbering(truth: GroundTruth, found: Detections, findings: list[Findi
 def mapped(found: Detections, class_map: Mapping[Key, Key]) -> Detections:
     """The detections with their classes, known by id or name, replaced by the ground truth's."""
     catalog = found.label.catalog
+    keys, values = list(class_map), list(class_map.values())
+    links = link_classes(Catalog(catalog.shown()), Catalog(keys), [])
+    links = first_found(links, positions(catalog.ids, keys))
     targets = [
-        class_map.get(shown, class_map.get(loose(key), shown))
-        for key, shown in zip(catalog.ids, catalog.shown(), strict=True)
+        shown if at < 0 else values[at] for at, shown in zip(links, catalog.shown(), strict=True)
     ]
     column = encode(targets, "class_map")
     source = replace(found.source, numbered_classes=False)
@@ -303,6 +314,7 @@ def join(
 ) -> Joined:
     """Link the two tables, and narrow them to the chosen images and classes."""
     findings = [*truth.source.findings, *detections.source.findings]
+    detections = _in_same_frames(truth, detections)
     truth, images = _join_images(truth, detections, image_ids, findings)
     labels = _join_classes(truth, detections, classes, class_agnostic, findings)
     return Joined(*_in_one_unit(truth, detections, images), images, labels, tuple(findings))

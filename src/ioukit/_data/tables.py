@@ -34,6 +34,8 @@ class Source:
     omits_empty_images: bool = False
     checked: bool = True
     """False if the boxes were checked before, or must not be."""
+    first_frame: int | None = None
+    """The number of a video's first frame, if the format fixes it."""
 
 
 class Federation(NamedTuple):

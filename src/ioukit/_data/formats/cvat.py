@@ -52,10 +52,9 @@ def _add(
 
 def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
     root = xml_files.parse(path, "annotations", files.MOST_BYTES)
-    shapes, images = (
-        building.Shapes(request, Source(str(path), "cvat", omits_empty_images=True)),
-        root.findall("image"),
-    )
+    images = root.findall("image")
+    source = Source(str(path), "cvat", omits_empty_images=True, first_frame=None if images else 0)
+    shapes = building.Shapes(request, source)
     turns: list[float] = []
     index_of: dict[Key, int] = {}
     for entry in images:
@@ -89,7 +88,7 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
         for label in root.iterfind(".//labels/label")
         if (name := (label.findtext("name") or "").strip())
     ]
-    catalog = Catalog(
-        list(index_of), list(map(str, index_of)) if images else None, declared=bool(images)
-    )
+    # CVAT exports a video's frames under these names.
+    names = [f"frame_{key:06d}" if isinstance(key, int) else key for key in index_of]
+    catalog = Catalog(list(index_of), names, declared=bool(images))
     return shapes.table(catalog, [f"{path}, image {name}" for name in index_of], classes, fmt)

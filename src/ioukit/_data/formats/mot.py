@@ -61,7 +61,7 @@ def read(path: Path, paths: list[str], request: Request) -> Any:
         frames = building.named_images(frames.codes, list(map(str, frames.catalog.ids)))
     labels = Column(np.zeros(len(numbers), np.int32), Catalog(["person"]))
     column = {"scores": numbers[:, 5]} if request.scored else {"ignore": numbers[:, 5] == 0}
-    source = Source(str(path), "mot", omits_empty_images=True)
+    source = Source(str(path), "mot", omits_empty_images=True, first_frame=1)
     return building.table(
         request, source, locate, numbers[:, 1:5], labels, frames, "xywh", **column
     )
