@@ -24,6 +24,10 @@ class Backend(NamedTuple):
     """From a function and arrays to the gradient of the sum of its result in each array."""
 
 
+def device_of(array):
+    return getattr(array, "device", "cpu")  # NumPy 1's arrays have none.
+
+
 def require(name):
     """Skips unless the back end is here. One named in IOUKIT_REQUIRE fails instead."""
     missing = (

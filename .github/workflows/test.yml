@@ -11,7 +11,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.10", "3.13"]
+        python: ["3.10", "3.15"]
         include:
           - python: "3.10"
             pins: '"numpy==1.26.*" "numba==0.61.*"'

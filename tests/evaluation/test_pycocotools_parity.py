@@ -43,10 +43,8 @@ def test_real_files(data, names):
 def test_real_files_whose_ids_differ(data, version):
     folder = data / "voc2012-100-multiformat"
     result = ik.evaluate(folder / f"gt_coco_{version}.json", folder / "det_coco.json")
-    assert (
-        result.metrics
-        == json.loads((folder / "expected.json").read_text())[f"coco_{version}"]["stats"]
-    )
+    want = json.loads((folder / "expected.json").read_text())[f"coco_{version}"]["stats"]
+    assert result.metrics == pytest.approx(want, abs=1e-15)  # NumPy 1 sums in another order.
     assert "image_id_conflict" in {finding.code for finding in result.findings}
 
 

@@ -3,6 +3,7 @@
 import backends
 import numpy as np
 import pytest
+from backends import device_of
 from boxes import FORMATS, MEASURES, in_format, naive, naive_matrix, random_boxes
 
 import ioukit as ik
@@ -46,7 +47,7 @@ def slopes(measure, fmt, a, b, side):
 def test_values_and_gradients(backend, measure, fmt, dtype):
     a, b = (backend.array(in_format(boxes, fmt).astype(dtype)) for boxes in (A, B))
     loss, grad = ik.iou_loss_and_grad(a, b, measure=measure, fmt=fmt)
-    assert (type(loss), loss.dtype, loss.device) == (type(a), a.dtype, a.device)
+    assert (type(loss), loss.dtype, device_of(loss)) == (type(a), a.dtype, device_of(a))
     want = naive_matrix(measure, A, B)
     np.testing.assert_allclose(1 - backend.numpy(loss), want.diagonal(), atol=TOLERANCE[dtype])
     want_grad = [-slopes(measure, fmt, p, q, 0) for p, q in zip(A, B, strict=True)]

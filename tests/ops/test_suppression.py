@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from backends import device_of
 from boxes import MEASURES, in_format, mixed_boxes, random_boxes, thresholds
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,7 +62,7 @@ def test_every_back_end_keeps_the_same_boxes(backend, measure, fmt, dtype):
             {"measure": measure, "fmt": fmt},
         )
         keep = ik.nms(*arrays, **options)
-        assert keep.device == arrays[0].device
+        assert device_of(keep) == device_of(arrays[0])
         assert backend.numpy(keep).tolist() == brute_nms(values, scores, 0 * groups, 0.3)
         keep = ik.nms(
             *arrays, groups=backend.array(groups), score_threshold=0.2, max_keep=150, **options
@@ -70,6 +71,15 @@ def test_every_back_end_keeps_the_same_boxes(backend, measure, fmt, dtype):
             backend.numpy(keep).tolist()
             == [k for k in brute_nms(values, scores, groups, 0.3) if scores[k] >= 0.2][:150]
         )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@given(SEEDS, st.integers(1, 420))
+def test_few_scores_are_ranked_like_a_stable_sort(dtype, seed, count):
+    choices = np.array([-np.inf, -1, -0.0, 0, 0.5, 0.75, np.inf], dtype)
+    scores = np.random.default_rng(seed).choice(choices, 2 * count)[::2]
+    apart = (np.arange(count)[:, None] * 2 + [0, 0, 1, 1]).astype(dtype)
+    assert ik.nms(apart, scores).tolist() == np.argsort(-scores, kind="stable").tolist()
 
 
 def test_inputs_that_other_tools_get_wrong(backend):
@@ -202,7 +212,7 @@ def test_results_come_back_in_the_callers_library(backend):
         *ik.iou_sparse(boxes, boxes),
         *ik.merge_tiles(boxes, scores, [[0, 0, 9, 9]] * 2, groups=groups),
     )
-    assert {(type(result), result.device) for result in results} == {(type(boxes), boxes.device)}
+    assert {(type(x), device_of(x)) for x in results} == {(type(boxes), device_of(boxes))}
 
 
 @pytest.mark.parametrize(
