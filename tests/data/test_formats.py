@@ -204,6 +204,13 @@ def test_a_class_map_is_spelled_as_freely_as_classes_are():
     assert result.metrics["AP"] == pytest.approx(1)
 
 
+def test_a_class_map_that_applies_to_nothing_is_reported():
+    truth = ik.GroundTruth([[0, 0, 9, 9]] * 2, ["car", "van"])
+    found = ik.Detections([[0, 0, 9, 9]], ["van"], scores=[1])
+    findings = ik.evaluate(truth, found, class_map={"car": "van"}).findings
+    assert "unused_class_map" in {finding.code for finding in findings}
+
+
 def test_class_maps(yolo_set, tmp_path):
     truth, _ = writers.coco(tmp_path)
     with pytest.raises(ik.DataError, match=r"--det-names.*--class-map"):
@@ -212,6 +219,7 @@ def test_class_maps(yolo_set, tmp_path):
         "coco80-to-91",
         {0: "cat", 1: 2, 2: 3},
         save(tmp_path / "map.csv", "0,1\n1;café au lait\n2 3"),
+        save(tmp_path / "saved.csv", 'from,to,\n"a, b",cat,\n0,1,\n1 -> 2\n2: 3'),
         save(tmp_path / "map.json", "[1, 2, 3]"),
     ]
     for class_map in maps:

@@ -227,6 +227,12 @@ def mapped(found: Detections, class_map: Mapping[Key, Key]) -> Detections:
     ]
     column = encode(targets, "class_map")
     source = replace(found.source, numbered_classes=False)
+    if len(found) and (links < 0).all():
+        message = (
+            f"The class map changed nothing: it maps from {some(keys) or 'no class'}, and the "
+            f"detections have {some(catalog.shown())}. Their classes go in the first column."
+        )
+        source = replace(source, findings=(*source.findings, Finding("unused_class_map", message)))
     return found.changed(
         label=Column(column.codes[found.label.codes], column.catalog), source=source
     )

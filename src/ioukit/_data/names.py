@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import csv
 import os
 import re
 from collections.abc import Mapping
@@ -101,6 +103,19 @@ def names_beside(folder: Path, depth: int) -> Path | None:
     return None
 
 
+def _pair(line: str) -> list[str] | None:
+    """Its two cells, by the first separator that gives two. White space counts only alone."""
+    marks = [mark for mark in "\t;,=:" if mark in line] or [" "]
+    for mark in ["\t"] if "->" in line else marks:
+        with contextlib.suppress(csv.Error):
+            cells = next(
+                csv.reader([line.replace("->", "\t")], delimiter=mark, skipinitialspace=True)
+            )
+            if len(pair := [cell.strip() for cell in cells if cell.strip()]) == 2:
+                return pair
+    return None
+
+
 def read_class_map(given: Any) -> dict[Key, Key]:
     """From the detections' ids or names to the ground truth's."""
     if isinstance(given, Mapping):
@@ -119,9 +134,7 @@ def read_class_map(given: Any) -> dict[Key, Key]:
         )
     mapping: dict[Key, Key] = {}
     for line in lines_of(path):
-        pair = [part.strip(' "') for part in re.split(r"->|[,;:=\t]", line)]
-        pair = pair if len(pair) > 1 else line.split()
-        if len(pair) != 2:
+        if (pair := _pair(line)) is None:
             raise DataError(f"{path}: {quoted(line)} must be two classes with a comma between them")
         mapping[loose(pair[0])] = pair[1]
     return mapping
