@@ -138,3 +138,13 @@ def test_light_commands_import_nothing_heavy(arguments):
         "pyarrow",
         "jinja2",
     }
+
+
+def test_output_replaces_only_earlier_output_in_an_input_folder(tmp_path):
+    for side, line in (("gt", "0 .5 .5 .2 .2"), ("det", "0 .5 .5 .2 .2 .9")):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "a.txt").write_text(line)
+    command = "evaluate", tmp_path / "gt", tmp_path / "det", "--file-format", "yolo", "--json"
+    assert run(*command, tmp_path / "gt" / "a.txt").exit_code == 2
+    assert (tmp_path / "gt" / "a.txt").read_text() == "0 .5 .5 .2 .2"
+    assert [run(*command, tmp_path / "gt" / "out.json").exit_code for _ in range(2)] == [0, 0]

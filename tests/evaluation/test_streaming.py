@@ -163,3 +163,18 @@ def test_two_real_ranks(tmp_path):
         assert padded["metrics"] == lopsided["metrics"] == metrics(fed(images).compute())
         assert anonymous["findings"][0]["code"] == "padding_unknown"
         assert f"{len(images) + 1} images" in anonymous["text"]
+
+
+@pytest.mark.parametrize("key", ["iscrowd", "crowd", "ignore"])
+def test_objects_that_need_not_be_found(key):
+    evaluator, boxes = ik.Evaluator(), [[0, 0, 10, 10], [50, 50, 60, 60]]
+    found = {"boxes": boxes[:1], "labels": [1], "scores": [1]}
+    evaluator.update([{"boxes": boxes, "labels": [1, 1], key: [0, 1]}], [found])
+    assert evaluator.compute().metrics["AR100"] == 1
+
+
+def test_a_model_that_names_no_listed_class_scores_0():
+    evaluator, box = ik.Evaluator(class_names=["cat"]), {"boxes": [[0, 0, 10, 10]]}
+    evaluator.update([box | {"labels": [0]}], [box | {"labels": [5], "scores": [1]}])
+    result = evaluator.compute()
+    assert (result.metrics["AP"], result.findings[0].code) == (0, "unknown_class")

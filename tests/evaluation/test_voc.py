@@ -33,3 +33,9 @@ def test_difficult_objects_absorb_any_number_of_detections():
 def test_plain_voc_is_ambiguous():
     with pytest.raises(ValueError, match=r"voc07 .* voc12"):
         ik.Protocol("voc")
+
+
+def test_no_pixel_is_added_to_normalised_arrays():
+    truth = ik.GroundTruth([[0.1, 0.1, 0.2, 0.2]])
+    with pytest.raises(ik.DataError, match="Scale them to pixels"):
+        ik.evaluate(truth, ik.Detections([[0.2, 0.2, 0.3, 0.3]], scores=[1]), protocol="voc12")

@@ -61,6 +61,11 @@ def tell(findings: Iterable[Finding]) -> None:
         click.echo(f"{label} {printable(finding.message)}", err=True)
 
 
+def _is_earlier_output(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(20).lower().startswith((b'{\n  "schema":', b"<!doctype html"))
+
+
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Any] = ()) -> None:
     """Refuse, ahead of the work, an output that cannot be written or would replace an input."""
     taken = [Path(path) for path in inputs if isinstance(path, str | Path)]
@@ -71,6 +76,9 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Any] = ()) ->
             raise click.UsageError(f"cannot write {path}: the folder {path.parent} does not exist")
         if any(os.path.realpath(path) == os.path.realpath(other) for other in taken):
             raise click.UsageError(f"writing {path} would replace another file of this command")
+        inside = any(path.resolve().is_relative_to(other.resolve()) for other in taken)
+        if inside and path.is_file() and not _is_earlier_output(path):
+            raise click.UsageError(f"writing {path} would replace a file of an input folder")
         taken.append(path)
 
 

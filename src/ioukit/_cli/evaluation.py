@@ -110,14 +110,16 @@ def evaluate(
 @click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the sample's two COCO files in this new folder.",
+    help="Keep the sample's two COCO files in this new or empty folder.",
 )
 @console.report_option
 def demo(save: Path | None, report: Path | None) -> None:
     """Evaluate a small generated sample."""
     console.check_outputs([report])
     if save:
-        save.mkdir(parents=True)
+        save.mkdir(parents=True, exist_ok=True)
+        if any(save.iterdir()):
+            raise click.UsageError(f"--save needs a new or empty folder, and {save} has files")
     with tempfile.TemporaryDirectory() as scratch, console.progress():
         result = run(*write_sample(save or Path(scratch)))
         if report:

@@ -44,19 +44,22 @@ def read_text(path: PathLike, most: int = MOST_SMALL_BYTES) -> str:
     return text
 
 
+def _visible(folder: PathLike) -> list[os.DirEntry[str]]:
+    """A folder's entries in name order, without hidden ones and those that macOS adds."""
+    with os.scandir(folder) as listing:
+        shown = [entry for entry in listing if not entry.name.startswith((".", "__MACOSX"))]
+    return sorted(shown, key=lambda entry: entry.name)
+
+
 def walk(folder: Path) -> Iterator[str]:
-    """The files below a folder in name order, without hidden ones and those that macOS adds."""
+    """The visible files below a folder, in name order."""
     seen, waiting, count = set(), [str(folder)], 0
     while waiting:
         current = waiting.pop()
         if (real := os.path.realpath(current)) in seen:
             continue
         seen.add(real)
-        with os.scandir(current) as listing:
-            entries = sorted(
-                (e for e in listing if not e.name.startswith((".", "__MACOSX"))),
-                key=lambda e: e.name,
-            )
+        entries = _visible(current)
         if (count := count + len(entries)) > MOST_FILES:
             raise DataError(f"{folder} has over {MOST_FILES:,} files, which is the limit")
         waiting += [entry.path for entry in reversed(entries) if entry.is_dir()]
@@ -64,22 +67,20 @@ def walk(folder: Path) -> Iterator[str]:
 
 
 def label_folder(folder: Path) -> Path:
-    """From a data set's root, the folder that tools keep its labels in."""
-    children = {child.name.lower(): Path(child) for child in os.scandir(folder) if child.is_dir()}
-    for name in _LABEL_FOLDERS:
-        if name in children:
-            return label_folder(children[name])
-    splits = sorted(child.name for name, child in children.items() if _SPLIT.fullmatch(name))
-    if len(splits) > 1:
-        raise DataError(
-            f"{folder} holds several splits ({some(splits)}): name the folder of the one to "
-            "evaluate"
-        )
-    return (
-        label_folder(folder / splits[0])
-        if len(splits) == len(children) == 1 == len(os.listdir(folder))
-        else folder
-    )
+    """From a data set's root, or a folder that only wraps it, the one that its labels are in."""
+    while True:
+        entries = _visible(folder)
+        children = {entry.name.lower(): Path(entry) for entry in entries if entry.is_dir()}
+        inner = [children[name] for name in _LABEL_FOLDERS if name in children]
+        splits = sorted(child.name for name, child in children.items() if _SPLIT.fullmatch(name))
+        if len(splits) > 1 and not inner:
+            raise DataError(
+                f"{folder} holds several splits ({some(splits)}): name the folder of the one to "
+                "evaluate"
+            )
+        if not (inner or len(children) == len(entries) == 1):
+            return folder
+        folder = next(iter(inner or children.values()))
 
 
 def stems(files: list[str]) -> list[str]:

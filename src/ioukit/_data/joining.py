@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ioukit._data.catalog import Catalog, Column, Key, as_keys, encode, loose, positions
+from ioukit._data.catalog import Catalog, Column, Key, as_keys, loose, positions
 from ioukit._data.linking import (
     CLASS_SPELLINGS,
     IMAGE_SPELLINGS,
@@ -157,6 +159,11 @@ def _join_images(
     unknown, stray = _shown(found.image.catalog, entries), counted(count, "detection")
     if count and (links < 0).all():
         raise _nothing_shared("image", truth, found, unknown, catalog.ids)
+    if (first := truth.source.first_frame) is not None and first - 1 in map(loose, unknown):
+        raise DataError(
+            f"{found.source.name} has detections before the first frame of {truth.source.name}, "
+            "so it counts frames from 0 where MOTChallenge counts from 1. Add 1 to each frame"
+        )
     if count and wanted is not None:
         findings.append(
             Finding(
@@ -216,26 +223,18 @@ def _check_numbering(truth: GroundTruth, found: Detections, findings: list[Findi
     )
 
 
-def mapped(found: Detections, class_map: Mapping[Key, Key]) -> Detections:
-    """The detections with their classes, known by id or name, replaced by the ground truth's."""
-    catalog = found.label.catalog
-    keys, values = list(class_map), list(class_map.values())
-    links = link_classes(Catalog(catalog.shown()), Catalog(keys), [])
-    links = first_found(links, positions(catalog.ids, keys))
-    targets = [
-        shown if at < 0 else values[at] for at, shown in zip(links, catalog.shown(), strict=True)
+def _without_empty_twins(labels: Column) -> Catalog:
+    """Some exporters add a class without objects that has a real one's name. It loses the name."""
+    catalog = labels.catalog
+    if not catalog.names or len(set(catalog.names)) == len(catalog):
+        return catalog
+    used = np.bincount(labels.codes, minlength=len(catalog)) > 0
+    real = set(itertools.compress(catalog.names, used))
+    names = [
+        name if has_objects or name not in real else None
+        for name, has_objects in zip(catalog.names, used, strict=True)
     ]
-    column = encode(targets, "class_map")
-    source = replace(found.source, numbered_classes=False)
-    if len(found) and (links < 0).all():
-        message = (
-            f"The class map changed nothing: it maps from {some(keys) or 'no class'}, and the "
-            f"detections have {some(catalog.shown())}. Their classes go in the first column."
-        )
-        source = replace(source, findings=(*source.findings, Finding("unused_class_map", message)))
-    return found.changed(
-        label=Column(column.codes[found.label.codes], column.catalog), source=source
-    )
+    return replace(catalog, names=names)
 
 
 def _join_classes(
@@ -246,12 +245,13 @@ def _join_classes(
     findings: list[Finding],
 ) -> Axis:
     catalog, chosen = truth.label.catalog, None
-    links = link_classes(found.label.catalog, catalog, findings)
+    linkable = _without_empty_twins(truth.label)
+    links = link_classes(found.label.catalog, linkable, findings)
     if wanted is not None:
         keys = _choice(wanted, "class")
         named = by_name(
             [key if isinstance(key, str) else None for key in keys],
-            catalog.shown(),
+            linkable.shown(),
             CLASS_SPELLINGS,
         )
         if ((chosen := first_found(named, positions(keys, catalog.ids))) < 0).any():
@@ -268,6 +268,12 @@ def _join_classes(
         _check_numbering(truth, found, findings)
         entries, count = _unlinked(links, found.label)
         unknown = _shown(found.label.catalog, entries)
+        uses = Counter(linkable.shown())
+        if repeated := [name for name in unknown if uses[name] > 1]:
+            raise DataError(
+                f"{truth.source.name} has several classes named {some(repeated)}, so the "
+                "detections could mean either. Rename one, or give the ids with --class-map"
+            )
         if count and count == len(found) and len(catalog):
             raise _nothing_shared(
                 "class",

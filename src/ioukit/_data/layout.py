@@ -107,6 +107,14 @@ def score_is_last(numbers: Array, where: object, request: Request) -> bool:
         return request.score_column != 2
     if request.file_format in ("yolo", "yolo-obb") or not len(numbers):
         return True
+    if (abs(numbers[:, :-1]) <= 1.001).all() and (
+        np.median(tail := numbers[:, -1]) > 4 or (tail.max() > 1 and not (tail % 1).any())
+    ):
+        raise DataError(
+            f"{where} has normalised boxes and then numbers up to {tail.max():g}. If those are "
+            f"track ids, save the scores too (save_conf). If they are scores, use --score-column "
+            f"{last}"
+        )
     readings = {False: (numbers[:, 0], numbers[:, 1:]), True: (numbers[:, -1], numbers[:, :-1])}
     possible = {
         at: boxes

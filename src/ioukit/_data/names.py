@@ -7,14 +7,16 @@ import csv
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ioukit._data import files
-from ioukit._data.catalog import Catalog, Key, as_key, loose
+from ioukit._data.catalog import Catalog, Column, Key, as_key, encode, loose, positions
 from ioukit._data.formats import json_files
-from ioukit._data.problems import DataError, quoted
-from ioukit._data.tables import class_catalog
+from ioukit._data.linking import first_found, link_classes
+from ioukit._data.problems import DataError, Finding, quoted, some
+from ioukit._data.tables import Detections, class_catalog
 
 _NAME_FILES = (
     "data.yaml",
@@ -138,3 +140,25 @@ def read_class_map(given: Any) -> dict[Key, Key]:
             raise DataError(f"{path}: {quoted(line)} must be two classes with a comma between them")
         mapping[loose(pair[0])] = pair[1]
     return mapping
+
+
+def mapped(found: Detections, class_map: Mapping[Key, Key]) -> Detections:
+    """The detections with their classes, known by id or name, replaced by the ground truth's."""
+    catalog = found.label.catalog
+    keys, values = list(class_map), list(class_map.values())
+    links = link_classes(Catalog(catalog.shown()), Catalog(keys), [])
+    links = first_found(links, positions(catalog.ids, keys))
+    targets = [
+        shown if at < 0 else values[at] for at, shown in zip(links, catalog.shown(), strict=True)
+    ]
+    column = encode(targets, "class_map")
+    source = replace(found.source, numbered_classes=False)
+    if len(found) and (links < 0).all():
+        message = (
+            f"The class map changed nothing: it maps from {some(keys) or 'no class'}, and the "
+            f"detections have {some(catalog.shown())}. Their classes go in the first column."
+        )
+        source = replace(source, findings=(*source.findings, Finding("unused_class_map", message)))
+    return found.changed(
+        label=Column(column.codes[found.label.codes], column.catalog), source=source
+    )

@@ -17,9 +17,8 @@ from ioukit._data import images as pictures
 from ioukit._data.catalog import positions
 from ioukit._data.files import PathLike
 from ioukit._data.formats import recognition
-from ioukit._data.joining import mapped
 from ioukit._data.linking import link_images
-from ioukit._data.names import read_class_map, read_names
+from ioukit._data.names import mapped, read_class_map, read_names
 from ioukit._data.problems import DataError
 from ioukit._data.request import Request, request_for
 from ioukit._data.tables import Detections, GroundTruth, with_names

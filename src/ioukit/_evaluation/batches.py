@@ -18,7 +18,8 @@ from ioukit._ops.libraries import on_numpy, to_numpy
 Array = Any
 Batch = dict[str, Any]
 Images = Sequence[Mapping[str, Any]]
-_OPTIONAL = {"iscrowd": False, "difficult": False, "area": np.nan}
+_OPTIONAL = {"iscrowd": False, "difficult": False, "ignore": False, "area": np.nan}
+_ALIASES = {"iscrowd": "crowd", "area": "areas"}  # As `GroundTruth` calls them.
 _FEDERATED = ("neg_category_ids", "not_exhaustive_category_ids")
 
 
@@ -109,9 +110,10 @@ def collect(
             "it by each image's size"
         )
     for key, default in _OPTIONAL.items():
-        if any(key in image for image in truth):
+        alias = _ALIASES.get(key, key)
+        if any(key in image or alias in image for image in truth):
             filled = [
-                image if key in image else {key: np.full(count, default)}
+                image if key in image else {key: image.get(alias, np.full(count, default))}
                 for image, count in zip(truth, objects, strict=True)
             ]
             batch[key] = _column("ground_truth", filled, key, objects)[0]

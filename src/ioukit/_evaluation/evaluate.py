@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
+from ioukit._data import layout
 from ioukit._data.catalog import Key
 from ioukit._data.files import PathLike
 from ioukit._data.joining import Joined, join
@@ -68,6 +69,13 @@ def _check_rules(joined: Joined, protocol: Protocol) -> None:
             raise DataError(
                 f"{table.source.name} has rotated boxes, which have no extra pixel to count: use "
                 "the dota or coco protocol"
+            )
+    if protocol.pixel_inclusive and not joined.truth.normalized:
+        sample = joined.truth.boxes[:: len(joined.truth) // 200 + 1]
+        if layout.looks_normalized(sample) and (sample % 1).any():
+            raise DataError(
+                f"the boxes of {joined.truth.source.name} lie in 0..1, but the {protocol.name} "
+                "protocol adds a pixel to each size. Scale them to pixels"
             )
     # Stretching an axis changes no ratio of areas, but it changes all else.
     if joined.truth.normalized and (

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ioukit._data.catalog import Catalog, Column, Key, as_keys, positions, within
+from ioukit._data.catalog import Catalog, Column, Key, as_keys, within
 from ioukit._data.joining import join
+from ioukit._data.linking import link_classes
 from ioukit._data.problems import DataError, Finding, counted, some
 from ioukit._data.tables import Detections, Federation, GroundTruth, Names, Source, class_catalog
 from ioukit._evaluation.batches import Batch, collect, stacked
@@ -76,8 +77,9 @@ class Evaluator:
         """Add a batch: one dict an image on each side, of arrays from any library or device.
 
         Both sides have `boxes` and `labels`, and detections have `scores`. Ground truth may have
-        `iscrowd`, `area` and `difficult`, and for LVIS has `neg_category_ids` and
-        `not_exhaustive_category_ids`. With `image_ids`, an image that comes again counts once.
+        `iscrowd` (or `crowd`), `area` (or `areas`), `difficult` and `ignore`, and for LVIS has
+        `neg_category_ids` and `not_exhaustive_category_ids`.
+        With `image_ids`, an image that comes again counts once.
         """
         ids = None if image_ids is None else as_keys(image_ids, "image_ids")
         self._add(
@@ -162,8 +164,8 @@ class Evaluator:
                 codes, parts = codes[rows], [part[rows] for part in parts]
             return [Column(codes, catalog), *parts]
 
-        image, boxes, labels, crowd, areas, difficult = side(
-            "objects", "true_boxes", "true_labels", "iscrowd", "area", "difficult"
+        image, boxes, labels, crowd, areas, difficult, ignore = side(
+            "objects", "true_boxes", "true_labels", "iscrowd", "area", "difficult", "ignore"
         )
         truth = GroundTruth(
             boxes,
@@ -173,6 +175,7 @@ class Evaluator:
             crowd=crowd,
             areas=areas,
             difficult=difficult,
+            ignore=ignore,
             class_names=self.class_names,
             _source=Source("the ground truth", checked=False),
         )
@@ -186,9 +189,8 @@ class Evaluator:
             _source=Source("the detections", checked=False),
         )
         used = found.label.catalog.ids
-        if self.class_names is None and (
-            self.protocol.federated or (positions(used, truth.label.catalog.ids) < 0).all()
-        ):
+        none_shared = (link_classes(found.label.catalog, truth.label.catalog, []) < 0).all()
+        if none_shared or (self.protocol.federated and self.class_names is None):
             # Early in training a model may name none of the classes that are there.
             if len(used) and len(truth) and not self.protocol.federated:
                 findings.append(

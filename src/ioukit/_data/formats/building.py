@@ -70,6 +70,8 @@ class Shapes:
         self.boxes: list[Sequence[float]] = []
         self.labels: list[str] = []
         self.images: list[int] = []
+        self.turns: dict[int, float] = {}
+        """By row, where a box is turned."""
         self.others: Counter[str] = Counter()
         """Shapes that were not boxes, by what became of them."""
 
@@ -98,6 +100,13 @@ class Shapes:
         self.labels.append(label)
         self.images.append(image)
 
+    def turn_last(self, degrees: str | None, where: Callable[[], str]) -> None:
+        """Turns the newest xyxy box clockwise about its centre, as CVAT does."""
+        if (turn := number_or_none(degrees or "0")) is None:
+            raise DataError(f"{where()}: the rotation is {quoted(degrees)}, but must be a number")
+        if turn:
+            self.turns[len(self.boxes) - 1] = turn
+
     def table(
         self,
         catalog: Catalog,
@@ -122,12 +131,17 @@ class Shapes:
                 f"{self.images[: row + 1].count(self.images[row])}"
             )
 
+        boxes = np.array(self.boxes)
+        if self.turns:
+            low, high, fmt = boxes[:, :2], boxes[:, 2:], "cxcywh_deg_cw"
+            boxes = np.c_[(low + high) / 2, high - low, np.zeros(len(boxes))]
+            boxes[list(self.turns), 4] = list(self.turns.values())
         images = Column(np.array(self.images, np.int32), catalog)
         return table(
             self.request,
             self.source,
             locate,
-            np.array(self.boxes),
+            boxes,
             labels,
             images,
             fmt,

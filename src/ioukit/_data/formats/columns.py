@@ -17,6 +17,7 @@ from ioukit._data.formats.lines import number_or_none
 from ioukit._data.problems import DataError, quoted, some
 from ioukit._data.request import Request
 from ioukit._data.tables import Source
+from ioukit._formulas.boxes import FORMATS
 
 Array = Any
 _HEADINGS = {
@@ -32,6 +33,8 @@ _HEADINGS = {
     "y1": "ymin y1 top ytl miny bboxtop",
     "x2": "xmax x2 right xbr maxx",
     "y2": "ymax y2 bottom ybr maxy",
+    **{corner: corner for corner in ("x3", "y3", "x4", "y4")},
+    "angle": "angle angledeg anglerad rotation theta",
     "cx": "cx xc xcenter centerx xcentre centrex",
     "cy": "cy yc ycenter centery ycentre centrey",
     "x": "x bboxx",
@@ -46,6 +49,7 @@ _HEADINGS = {
     "area": "area",
 }
 _LAYOUTS = {
+    ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"): "quad",
     ("x1", "y1", "x2", "y2"): "xyxy",
     ("x1", "y1", "w", "h"): "xywh",
     ("cx", "cy", "w", "h"): "cxcywh",
@@ -178,6 +182,39 @@ def _labels(
     return min(given, key=building.is_numbered, default=None)
 
 
+def _with_format(
+    boxes: Array,
+    parts: tuple[str, ...],
+    turns: Array | None,
+    normalized: bool,
+    path: Path,
+    request: Request,
+) -> tuple[Array, str]:
+    """The boxes, with their angles if they have any, and their format."""
+    told = request.fmt if "fmt" not in request.for_both else None
+    centred = _LAYOUTS[parts] in ("cxcywh", None)
+    if turns is not None and centred and request.fmt and FORMATS[request.fmt].columns == 5:
+        return np.c_[boxes, turns], request.fmt
+    if told and FORMATS[told].columns != boxes.shape[1]:
+        raise DataError(
+            f"{path} has its boxes in {some(parts, 8)}, which cannot be {told}. A rotated box "
+            "needs the columns cx, cy, w, h and angle, or x1, y1 to x4, y4"
+        )
+    fmt = told or _LAYOUTS[parts]
+    if turns is not None and np.nan_to_num(turns).any() and not told and fmt != "quad":
+        flag = request.flag("fmt")
+        raise DataError(
+            f"{path} has a column of angles. With cx, cy, w and h, give their unit and direction, "
+            f"as in {flag} cxcywh_deg_cw or cxcywh_rad_ccw. If they do not turn the boxes, use "
+            f"{flag} {fmt or 'xywh'}"
+        )
+    if fmt is None and len(parts) == 4:  # As the format's own name has it, unless like YOLO's.
+        if normalized:
+            return boxes, layout.box_format(boxes, True, path, request, ("cxcywh", "xywh"))
+        return boxes, "cxcywh" if request.fmt == "cxcywh" else "xywh"
+    return boxes, fmt or layout.box_format(boxes, normalized, path, request)
+
+
 def read(
     path: Path,
     name: str,
@@ -243,16 +280,8 @@ def read(
     }
     extra.update({key: extra[key] > 0 for key in ("crowd", "difficult") if key in extra})
     normalized = layout.is_normalized(boxes[rows], request)
-    fmt = request.fmt if request.fmt and "fmt" not in request.for_both else _LAYOUTS[parts]
-    if fmt is None and len(parts) == 4:  # As the format's own name has it, unless like YOLO's.
-        fmt = (
-            layout.box_format(boxes[rows], True, path, request, ("cxcywh", "xywh"))
-            if normalized
-            else request.fmt
-            if request.fmt == "cxcywh"
-            else "xywh"
-        )
-    fmt = fmt or layout.box_format(boxes[rows], normalized, path, request)
+    turns = numbers(of_boxes("angle"), "angle", place) if "angle" in cells else None
+    boxes, fmt = _with_format(boxes[rows], parts, turns, normalized, path, request)
     name = (
         "openimages"
         if {"imageid", "labelname"} <= set(map(_plain, headings)) and normalized
@@ -267,5 +296,5 @@ def read(
     )
     images = Column(images.codes[rows], images.catalog)
     return building.table(
-        request, source, place, boxes[rows], labels, images, fmt, normalized, sizes, **extra
+        request, source, place, boxes, labels, images, fmt, normalized, sizes, **extra
     )

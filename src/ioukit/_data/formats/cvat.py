@@ -10,19 +10,13 @@ import numpy as np
 from ioukit._data import files
 from ioukit._data.catalog import Catalog, Key, loose
 from ioukit._data.formats import building, xml_files
-from ioukit._data.formats.lines import number_or_none
 from ioukit._data.problems import DataError, quoted
 from ioukit._data.request import Request
 from ioukit._data.tables import GroundTruth, Source
 
 
 def _add(
-    shapes: building.Shapes,
-    turns: list[float],
-    image: int,
-    label: str | None,
-    shape: Element,
-    where: str,
+    shapes: building.Shapes, image: int, label: str | None, shape: Element, where: str
 ) -> None:
     box: list[object]
     if shape.tag == "box":
@@ -46,8 +40,7 @@ def _add(
         shapes.others[f"{shape.tag} left out"] += 1
         return
     shapes.add(image, label, box, lambda: where)
-    turn = number_or_none(shape.get("rotation", "0"))
-    turns.append(np.nan if turn is None else turn)
+    shapes.turn_last(shape.get("rotation"), lambda: where)
 
 
 def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
@@ -55,7 +48,6 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
     images = root.findall("image")
     source = Source(str(path), "cvat", omits_empty_images=True, first_frame=None if images else 0)
     shapes = building.Shapes(request, source)
-    turns: list[float] = []
     index_of: dict[Key, int] = {}
     for entry in images:
         name = entry.get("name") or entry.get("id", "")
@@ -63,7 +55,7 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
             raise DataError(f"{path} has two images named {quoted(name)}")
         index_of[name] = shapes.add_image(entry.get("width"), entry.get("height"))
         for shape in entry:
-            _add(shapes, turns, index_of[name], shape.get("label"), shape, f"{path}, image {name}")
+            _add(shapes, index_of[name], shape.get("label"), shape, f"{path}, image {name}")
     frames = list(index_of)
     size = root.findtext(".//original_size/width"), root.findtext(".//original_size/height")
     for track in root.findall("track"):
@@ -74,15 +66,7 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
             frame = frames[frame] if isinstance(frame, int) and frame < len(frames) else frame
             if frame not in index_of:
                 index_of[frame] = shapes.add_image(*size)
-            _add(
-                shapes, turns, index_of[frame], track.get("label"), shape, f"{path}, frame {frame}"
-            )
-    fmt = "xyxy"
-    if any(turns):  # Degrees, clockwise about the centre.
-        corners, fmt = np.array(shapes.boxes), "cxcywh_deg_cw"
-        shapes.boxes = np.c_[
-            (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2], turns
-        ].tolist()
+            _add(shapes, index_of[frame], track.get("label"), shape, f"{path}, frame {frame}")
     classes = [
         name
         for label in root.iterfind(".//labels/label")
@@ -91,4 +75,4 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
     # CVAT exports a video's frames under these names.
     names = [f"frame_{key:06d}" if isinstance(key, int) else key for key in index_of]
     catalog = Catalog(list(index_of), names, declared=bool(images))
-    return shapes.table(catalog, [f"{path}, image {name}" for name in index_of], classes, fmt)
+    return shapes.table(catalog, [f"{path}, image {name}" for name in index_of], classes)

@@ -43,7 +43,10 @@ def has_header(text: str) -> bool:
 def _rows(
     path: Path, text: str, first: int, delimiter: str
 ) -> tuple[list[Sequence[str]], list[int]]:
-    """The rows from line `first` on that hold anything, and their line numbers."""
+    """The rows from line `first` on that hold anything, and their line numbers.
+
+    A row that starts with # is a comment unless it fills the table, as a class may be called #2.
+    """
     stream = io.StringIO(text, newline=None)
     for _ in range(first - 1):
         stream.readline()
@@ -51,7 +54,9 @@ def _rows(
     rows: list[Sequence[str]] = []
     try:
         for row in reader:
-            if ("".join(row).strip() and not row[0].startswith("#")) or not rows:
+            if not rows or (
+                "".join(row).strip() and (len(row) == len(rows[0]) or not row[0].startswith("#"))
+            ):
                 rows.append(tuple(row))
                 numbers.append(reader.line_num + first - 1)
     except csv.Error as error:

@@ -99,7 +99,7 @@ def _text_format(paths: list[str], alone: bool) -> str:
         return "dota"
     if alone and delimited.has_header(_head(paths[0]).decode("utf-8", "replace")):
         return "csv"
-    if alone and mot.fits(row):
+    if mot.fits(row) and (alone or Path(paths[0]).name == "gt.txt" or row[-3:] == ["-1"] * 3):
         return "mot"
     return "csv" if alone and paths[0].lower().endswith((".csv", ".tsv")) else "text"
 

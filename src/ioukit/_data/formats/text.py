@@ -41,13 +41,16 @@ def _box_columns(path: Path, rows: list[list[str]], request: Request) -> int:
         raise DataError(
             f"{path} has {has}. Are the inputs swapped? The ground truth comes first.{hint}"
         )
-    return 8 if counts == {8 + request.scored} else 4
+    return 8 if counts == {8 + request.scored} and request.file_format != "yolo" else 4
 
 
 def _parse(row: list[str], count: int, request: Request) -> Row | None:
     if row[-1].lower() == "difficult" and not request.scored:
         parsed = word_first(row[:-1], count)
         return parsed and (parsed[0] + _DIFFICULT, parsed[1])
+    if request.scored and count == 5 and len(row) == 7 and (row[0] + row[6]).isdecimal():
+        parsed = word_first(row[:6], count)  # Ultralytics puts a track's id after the score.
+        return parsed if parsed and layout.looks_normalized(np.array(parsed[1])) else None
     points = len(row) - 1 - request.scored
     if (
         count < 8

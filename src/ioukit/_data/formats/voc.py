@@ -42,6 +42,8 @@ def read(path: Path, paths: list[str], request: Request) -> GroundTruth:
                     f"{'<bndbox> is missing' if box is None else '<difficult> must be 0 or 1'}"
                 )
             shapes.add(image, entry.findtext("name"), list(map(box.findtext, _EDGES)), where)
+            if (attributes := entry.find("attributes")) is not None:  # CVAT writes these.
+                shapes.turn_last(attributes.findtext("attribute[name='rotation']/value"), where)
             difficult.append(flag)
     return shapes.table(
         Catalog(files.stems(paths), names if any(names) else None), paths, difficult=difficult
