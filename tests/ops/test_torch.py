@@ -60,6 +60,14 @@ def test_compile_with_changing_counts(device, backend_name):
             torch.testing.assert_close(with_gradients(compiled, a, b), with_gradients(theirs, a, b))
 
 
+def test_compile_with_a_changing_plain_weight():
+    torch.compiler.reset()
+    a, b = (tensor.detach() for tensor in tensors())
+    step = torch.compile(lambda w: ik.iou_loss(a, b, weight=w), fullgraph=True, backend="aot_eager")
+    for weight in range(10):  # More than torch would compile anew for.
+        torch.testing.assert_close(step(weight + 0.5), ik.iou_loss(a, b) * (weight + 0.5))
+
+
 def test_compile_with_every_option():
     def step(a, b, weight):
         loss = IoULoss(

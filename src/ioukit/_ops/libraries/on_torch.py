@@ -79,6 +79,8 @@ def widest(array: Tensor) -> Tensor:
 
 def like(values: Array, model: Tensor) -> Tensor:
     if isinstance(values, int | float):
+        if torch.compiler.is_compiling():  # `new_full` would compile anew for each value.
+            return model.new_ones(()) * values
         return model.new_full((), values)
     if isinstance(values, Tensor) and values.ndim:
         _same_device(model, values)
