@@ -29,7 +29,7 @@ def test_twins_that_both_have_objects_are_named(tmp_path):
 
 
 def test_a_column_of_angles_is_never_dropped_unasked(tmp_path):
-    path = save(tmp_path / "a.csv", "image,label,cx,cy,w,h,Angle (deg)\na,car,50,60,40,10,30")
+    path = save(tmp_path / "a.csv", "image,label,cx,cy,w,h,Angle_Degrees\na,car,50,60,40,10,30")
     with pytest.raises(ik.DataError, match="--gt-fmt cxcywh_deg_cw"):
         ik.read_ground_truth(path)
     assert ik.read_ground_truth(path, fmt="cxcywh_deg_cw").boxes.tolist() == [[50, 60, 40, 10, 30]]
@@ -38,10 +38,19 @@ def test_a_column_of_angles_is_never_dropped_unasked(tmp_path):
         ik.read_ground_truth(save(path, f"{HEADER}\na,car,0,0,9,9"), fmt="cxcywh_rad_cw")
 
 
-def test_four_corners_in_a_table_are_a_quadrilateral(tmp_path):
-    path = save(tmp_path / "a.csv", "image,label,x1,y1,x2,y2,x3,y3,x4,y4\na,car,5,0,10,5,5,10,0,5")
-    truth = ik.read_ground_truth(path)
-    assert (truth.fmt, truth.boxes.tolist()) == ("quad", [[5, 0, 10, 5, 5, 10, 0, 5]])
+@pytest.mark.parametrize(
+    ("headings", "cells", "box"),
+    [
+        ("x1,y1,x2,y2,x3,y3,x4,y4", "5,0,9,5,5,9,0,5", [5, 0, 9, 5, 5, 9, 0, 5]),
+        ("x0,y0,x1,y1,x2,y2,x3,y3", "5,0,9,5,5,9,0,5", [5, 0, 9, 5, 5, 9, 0, 5]),
+        ("xmin,ymin,x1,y1,x2,y2,x3,y3,x4,y4", "0,0,5,0,9,5,5,9,0,5", [5, 0, 9, 5, 5, 9, 0, 5]),
+        ("x0,y0,x1,y1,width,height", "5,6,8,9,3,3", [5, 6, 8, 9]),
+        ("x1,y1,x2,y2,angle", "5,6,8,9,front", [5, 6, 8, 9]),
+    ],
+)
+def test_numbered_corners(tmp_path, headings, cells, box):
+    path = save(tmp_path / "a.csv", f"image,label,{headings}\na,car,{cells}")
+    assert ik.read_ground_truth(path).boxes.tolist() == [box]
 
 
 def test_cvat_s_rotation_in_a_voc_file(tmp_path):
@@ -69,15 +78,37 @@ def test_a_track_id_is_no_score(tmp_path):
     assert (found.boxes.tolist(), found.scores.tolist()) == ([[0.5, 0.5, 0.25, 0.25]], [0.9])
 
 
-def test_a_full_row_is_no_comment(tmp_path):
-    path = save(tmp_path / "a.csv", f"{HEADER}\n# checked twice\n#1.jpg,bolt,0,0,9,9")
+def test_a_hash_starts_a_comment_or_a_name(tmp_path):
+    rows = '#checked\n# b.jpg,bolt,0,0,9,9\n"#1.jpg",bolt,0,0,9,9'
+    path = save(tmp_path / "a.csv", f"{HEADER}\n{rows}")
     assert ik.read_ground_truth(path).image_ids.tolist() == ["#1.jpg"]
+    with pytest.raises(ik.DataError, match=r"line 2: .* may be a name or start a comment"):
+        ik.read_ground_truth(save(path, f"{HEADER}\n#1.jpg,bolt,0,0,9,9"))
+
+
+def test_cvat_s_rotation_in_a_coco_file(tmp_path):
+    box = {"image_id": 1, "category_id": 1, "bbox": [0, 10, 30, 10]}
+    boxes = [box | {"attributes": given} for given in ({"rotation": 90.0}, ["rotation"], {})]
+    truth = ik.read_ground_truth(save(tmp_path / "a.json", json.dumps({"annotations": boxes})))
+    assert truth.boxes.tolist() == [[15, 15, 30, 10, turn] for turn in (90, 0, 0)]
+    found = ik.Detections([[10, 0, 20, 30]], [1], [1], scores=[1])
+    assert ik.evaluate(truth, found).metrics["AR100"] == pytest.approx(1 / 3)
+
+
+def test_visdrone_s_pixels_are_no_keypoints(tmp_path):
+    for name in "ab":
+        save(tmp_path / f"{name}.txt", "254,153,75,66,1,3,0,0")
+    with pytest.raises(ik.DataError, match="must be a class and 4 numbers"):
+        ik.read_ground_truth(tmp_path)
 
 
 def test_an_unpacked_data_set_keeps_its_names(tmp_path):
     save(tmp_path / "export" / "obj.names", "car")
     save(tmp_path / "export" / "obj_train_data" / "a.txt", "0 0.5 0.5 0.2 0.2")
     assert ik.read_ground_truth(tmp_path).label.catalog.names == ["car"]
+    save(tmp_path / "export" / "obj_validation_data" / "b.txt", "0 0.5 0.5 0.2 0.2")
+    with pytest.raises(ik.DataError, match="several splits"):
+        ik.read_ground_truth(tmp_path)
 
 
 def test_mot_frames_and_sequences(tmp_path):

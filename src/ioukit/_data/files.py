@@ -16,8 +16,8 @@ MOST_BYTES = 16 << 30
 MOST_SMALL_BYTES = 256 << 20
 """For one image's labels, or a list of names or sizes."""
 MOST_FILES = 10_000_000
-_LABEL_FOLDERS = ("labels", "annotations", "labeltxt", "obj_train_data")
-_SPLIT = re.compile(r"(train|val|valid|validation|test)[-_]?\d*", re.I)
+_LABEL_FOLDERS = ("labels", "annotations", "labeltxt")
+_SPLIT = re.compile(r"(train|val|valid|validation|test)[-_]?\d*|obj_.+_data", re.I)
 
 
 def check_size(path: PathLike, size: int, most: int = MOST_BYTES) -> None:
@@ -78,6 +78,7 @@ def label_folder(folder: Path) -> Path:
                 f"{folder} holds several splits ({some(splits)}): name the folder of the one to "
                 "evaluate"
             )
+        inner += [children[name.lower()] for name in splits if name.startswith("obj_")]  # CVAT's.
         if not (inner or len(children) == len(entries) == 1):
             return folder
         folder = next(iter(inner or children.values()))

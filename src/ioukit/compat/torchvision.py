@@ -95,8 +95,9 @@ def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
             boxes.dtype, torch.float32 if boxes.is_floating_point() else torch.int32
         )
     )
+    corners = choice("fmt", fmt, _UPRIGHT) == "xyxy"
     x, y, width, height = boxes.unbind(-1)
-    return (width - x) * (height - y) if choice("fmt", fmt, _UPRIGHT) == "xyxy" else width * height
+    return (width - x) * (height - y) if corners else width * height
 
 
 def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:

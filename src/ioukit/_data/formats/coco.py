@@ -20,6 +20,7 @@ from ioukit._data.problems import DataError, counted, quoted, some
 from ioukit._data.request import Request
 from ioukit._data.tables import Detections, Federation, GroundTruth, Source
 from ioukit._formulas.boxes import FORMATS
+from ioukit._ops.host import converted
 
 Array = Any
 Id = int | float | str
@@ -52,6 +53,7 @@ class _Annotation(_Box, gc=False):
     area: float | None = None
     iscrowd: bool | None = False
     ignore: Any = False
+    attributes: Any = None
 
 
 class _Result(_Box, gc=False):
@@ -277,9 +279,26 @@ def _detections(path: Path, request: Request) -> Detections:
     )
 
 
+def _turned(truth: GroundTruth, records: Sequence[_Annotation]) -> GroundTruth:
+    """CVAT writes a rotated box as if upright, with its clockwise degrees among the attributes."""
+    turns = np.zeros(len(records))
+    for row, record in enumerate(records):
+        turn = type(record.attributes) is dict and record.attributes.get("rotation")
+        if turn and type(turn) in (int, float):
+            if not abs(turn) <= 720:
+                raise DataError(
+                    f"{truth.source.name}, annotations[{row}]: the rotation is {quoted(turn)}, "
+                    "but must be degrees"
+                )
+            turns[row] = turn
+    if not turns.any():
+        return truth
+    boxes = np.c_[converted(truth.boxes, "xywh", "cxcywh"), turns]
+    return truth.changed(boxes=boxes, fmt="cxcywh_deg_cw")
+
+
 def read(path: Path, paths: list[str], request: Request) -> GroundTruth | Detections:
-    return (
-        _detections(path, request)
-        if request.scored
-        else ground_truth_of(path, _data_set(path), request)
-    )
+    if request.scored:
+        return _detections(path, request)
+    data = _data_set(path)
+    return _turned(ground_truth_of(path, data, request), data.annotations)

@@ -17,7 +17,7 @@ from ioukit._data.formats.lines import number_or_none
 from ioukit._data.problems import DataError, quoted, some
 from ioukit._data.request import Request
 from ioukit._data.tables import Source
-from ioukit._formulas.boxes import FORMATS
+from ioukit._formulas.boxes import FORMATS, ROTATED
 
 Array = Any
 _HEADINGS = {
@@ -33,8 +33,7 @@ _HEADINGS = {
     "y1": "ymin y1 top ytl miny bboxtop",
     "x2": "xmax x2 right xbr maxx",
     "y2": "ymax y2 bottom ybr maxy",
-    **{corner: corner for corner in ("x3", "y3", "x4", "y4")},
-    "angle": "angle angledeg anglerad rotation theta",
+    "angle": "angle rot yaw",
     "cx": "cx xc xcenter centerx xcentre centrex",
     "cy": "cy yc ycenter centery ycentre centrey",
     "x": "x bboxx",
@@ -48,8 +47,9 @@ _HEADINGS = {
     "difficult": "difficult",
     "area": "area",
 }
+_CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 _LAYOUTS = {
-    ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"): "quad",
+    _CORNERS: "quad",
     ("x1", "y1", "x2", "y2"): "xyxy",
     ("x1", "y1", "w", "h"): "xywh",
     ("cx", "cy", "w", "h"): "cxcywh",
@@ -65,11 +65,16 @@ def _plain(heading: str) -> str:
 
 def roles(headings: Iterable[str]) -> dict[str, int]:
     """Which column plays each part."""
-    plain = list(map(_plain, headings))
+    plain = [re.sub(r"^(angle|rotation|theta).*", "angle", _plain(name)) for name in headings]
+    if "x0" in plain and "y0" in plain:
+        later = dict(zip(("x0", "y0", *_CORNERS), _CORNERS, strict=False))
+        plain = [later.get(name, name) for name in plain]
     found = {
         role: [plain.index(name) for name in names.split() if name in plain]
         for role, names in _HEADINGS.items()
     }
+    if set(_CORNERS) <= set(plain):
+        found |= {name: [plain.index(name)] for name in _CORNERS}
     return {role: places[0] for role, places in found.items() if places}
 
 
@@ -100,6 +105,10 @@ def numbers(cells: Any, name: str, locate: Callable[[int], str]) -> Array:
             "decimals or thousands. Write it with a dot, or without"
         )
     return np.array(values, np.float64)
+
+
+def _is_number(cell: object) -> bool:
+    return number_or_none(str(cell).rstrip("°")) is not None
 
 
 def _listed_boxes(cells: Any, locate: Callable[[int], str]) -> Array:
@@ -201,7 +210,7 @@ def _with_format(
             "needs the columns cx, cy, w, h and angle, or x1, y1 to x4, y4"
         )
     fmt = told or _LAYOUTS[parts]
-    if turns is not None and np.nan_to_num(turns).any() and not told and fmt != "quad":
+    if turns is not None and np.nan_to_num(turns).any() and fmt != "quad":
         flag = request.flag("fmt")
         raise DataError(
             f"{path} has a column of angles. With cx, cy, w and h, give their unit and direction, "
@@ -280,7 +289,10 @@ def read(
     }
     extra.update({key: extra[key] > 0 for key in ("crowd", "difficult") if key in extra})
     normalized = layout.is_normalized(boxes[rows], request)
-    turns = numbers(of_boxes("angle"), "angle", place) if "angle" in cells else None
+    upright = request.fmt and "fmt" not in request.for_both and request.fmt not in ROTATED
+    turns = None
+    if "angle" in cells and not upright and any(map(_is_number, of_boxes("angle"))):
+        turns = numbers(of_boxes("angle"), "angle", place)
     boxes, fmt = _with_format(boxes[rows], parts, turns, normalized, path, request)
     name = (
         "openimages"

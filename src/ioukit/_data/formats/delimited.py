@@ -43,22 +43,23 @@ def has_header(text: str) -> bool:
 def _rows(
     path: Path, text: str, first: int, delimiter: str
 ) -> tuple[list[Sequence[str]], list[int]]:
-    """The rows from line `first` on that hold anything, and their line numbers.
-
-    A row that starts with # is a comment unless it fills the table, as a class may be called #2.
-    """
-    stream = io.StringIO(text, newline=None)
-    for _ in range(first - 1):
-        stream.readline()
-    reader, numbers = csv.reader(stream, delimiter=delimiter, skipinitialspace=True), []
+    """The rows from line `first` on that hold anything but a comment, and their line numbers."""
+    lines = io.StringIO(text, newline=None).readlines()
+    reader = csv.reader(lines[first - 1 :], delimiter=delimiter, skipinitialspace=True)
     rows: list[Sequence[str]] = []
+    numbers = []
     try:
         for row in reader:
-            if not rows or (
-                "".join(row).strip() and (len(row) == len(rows[0]) or not row[0].startswith("#"))
-            ):
+            number = reader.line_num + first - 1
+            if rows and row and row[0].startswith("#") and lines[number - 1].startswith("#"):
+                if len(row) == len(rows[0]) and not row[0].startswith("# "):
+                    raise DataError(
+                        f"{path}, line {number}: {quoted(row[0])} may be a name or start a "
+                        "comment. Put quotes around a name, or a space after a comment's #"
+                    )
+            elif "".join(row).strip() or not rows:
                 rows.append(tuple(row))
-                numbers.append(reader.line_num + first - 1)
+                numbers.append(number)
     except csv.Error as error:
         raise DataError(f"{path}, line {reader.line_num + first - 1}: {error}") from None
     width = len(rows[0])

@@ -27,12 +27,12 @@ def _names_file(labels: Path, request: Request) -> Path | None:
 
 
 def has_keypoints(path: Path, rows: list[list[str]], request: Request) -> bool:
-    """Whether these first lines hold a box and then keypoints, as opposed to an outline."""
+    """Whether these first lines hold a normalised box and keypoints, as opposed to an outline."""
     counts = {len(row) - 1 - request.scored for row in rows}
     if (
         len(counts) != 1
         or (count := counts.pop()) < 6
-        or not all(row[0].isdecimal() for row in rows)
+        or not all(row[0].isdecimal() and (number_or_none(row[3]) or 0) < 2 for row in rows)
     ):
         return False
     found = (
