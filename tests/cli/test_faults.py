@@ -61,3 +61,21 @@ def test_a_terminal_sees_progress_and_ctrl_c_leaves_no_file(tmp_path):
         assert process.wait(60) == 130
     assert not list(tmp_path.iterdir())
     os.close(screen), os.close(terminal)
+
+
+def test_ctrl_c_inside_a_callback_is_not_lost():
+    script = """
+import ctypes, signal, time
+from ioukit._cli.main import cli, main
+
+@cli.command()
+def stuck():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    for _ in range(2000):
+        time.sleep(0.01)
+
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "stuck"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "Interrupted\n")

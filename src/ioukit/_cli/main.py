@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import errno
 import gc
 import io
 import os
 import sys
+import threading
 from typing import Any
 
 import click
@@ -30,6 +32,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
+            sys.unraisablehook = lambda _: None  # A half-finished compile complains as it is freed.
             click.echo("Interrupted", err=True)
             raise SystemExit(130) from None
         except (ValueError, MemoryError) as error:
@@ -61,7 +64,16 @@ def cli() -> None:
     """
 
 
+def _interrupt_again(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a callback, and compiling a kernel runs many."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _interrupt_again
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names may be in any script.
     # A command makes many objects and few cycles, so collecting would only cost time, at exit too.
