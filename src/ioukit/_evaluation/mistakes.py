@@ -213,7 +213,7 @@ def _image_repair(joined: Joined) -> tuple[str, str, Joined] | None:
     found, images = joined.detections.image.catalog, joined.images
     if found.names or not images.catalog.names:
         return None
-    links = by_name(found.ids, images.catalog.names, IMAGE_SPELLINGS)
+    links = by_name(found.ids, images.catalog.names, IMAGE_SPELLINGS[-1:])
     if ((links < 0) & (images.of_detections >= 0)).any() or (
         links == images.of_detections
     ).mean() > 0.9:

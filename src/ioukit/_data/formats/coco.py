@@ -281,6 +281,8 @@ def _detections(path: Path, request: Request) -> Detections:
 
 def _turned(truth: GroundTruth, records: Sequence[_Annotation]) -> GroundTruth:
     """CVAT writes a rotated box as if upright, with its clockwise degrees among the attributes."""
+    if not any(map(attrgetter("attributes"), records)):
+        return truth
     turns = np.zeros(len(records))
     for row, record in enumerate(records):
         turn = type(record.attributes) is dict and record.attributes.get("rotation")

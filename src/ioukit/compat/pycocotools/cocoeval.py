@@ -244,9 +244,9 @@ class COCOeval:
         matches = entries.match_columns(
             rows, columns, won, len(least), (np.array(ids[0]), np.array(ids[1])), ignored, outside
         )
-        group = entries.Groups([(imgId, catId)], [ids[0]], [slice(None)], [slice(None)])
         scores, flags = [record["score"] for record in found], ignored.astype(np.int64)
-        return entries.make_entries(group, aRng, maxDet, scores, ids[1], flags, matches)[0]
+        group = entries.Groups([(imgId, catId)], [ids[0]], [scores], [slice(None)], [slice(None)])
+        return entries.make_entries(group, aRng, maxDet, ids[1], flags, matches)[0]
 
     def _curves_from_entries(self, p: Any) -> list[Any]:
         done, listed = self._paramsEval, self.evalImgs

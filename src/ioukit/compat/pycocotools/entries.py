@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -54,6 +56,7 @@ class Groups(NamedTuple):
 
     keys: list[tuple[Any, Any]]
     found_ids: list[list[Any]]
+    scores: list[list[Any]]
     found_spans: list[slice]
     true_spans: list[slice]
 
@@ -62,7 +65,6 @@ def make_entries(
     groups: Groups,
     bounds: Any,
     cap: int,
-    scores: list[Any],
     true_ids: list[Any],
     ignored: Array,
     matches: tuple[Array, Array, Array],
@@ -82,14 +84,27 @@ def make_entries(
             "gtIds": (listed := true_ids[theirs] or no_ids),
             "dtMatches": of_found[:, own],
             "gtMatches": of_true[:, theirs] if listed else no_matches,
-            "dtScores": scores[own],
+            "dtScores": scores,
             "gtIgnore": ignored[theirs] if listed else no_flags,
             "dtIgnore": skipped[:, own],
         }
-        for (image, label), found_ids, own, theirs in zip(*groups, strict=True)
+        for (image, label), found_ids, scores, own, theirs in zip(*groups, strict=True)
     ]
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Entries hold no cycles, yet so many new dicts would set off searches of the whole heap."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[Entry | None]:
     """The engine's bands after the first are `params.areaRng`."""
     ranking, truth, pairs, images = (
@@ -115,7 +130,8 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
     keys = [
         (params.imgIds[i], classes[c]) for i, c in zip(image.tolist(), label.tolist(), strict=True)
     ]
-    common = Groups(keys, [listed[span] for span in found_spans], found_spans, true_spans)
+    own_ids, own_scores = (list(map(own.__getitem__, found_spans)) for own in (listed, scores))
+    common = Groups(keys, own_ids, own_scores, found_spans, true_spans)
     entries = np.full((len(classes), len(params.areaRng), images), None)
     for area, (band, bounds) in enumerate(zip(engine.bands[1:], params.areaRng, strict=True)):
         rows = engine.objects.rows[np.lexsort((band.ignored[engine.objects.rows], true_group))]
@@ -135,7 +151,7 @@ def entries_of(engine: Engine, ids: tuple[Array, Array], params: Any) -> list[En
             outside,
         )
         entries[label, area, image] = make_entries(
-            common, bounds, engine.cap, scores, ids[1][rows].tolist(), ignored, matches
+            common, bounds, engine.cap, ids[1][rows].tolist(), ignored, matches
         )
     return entries.ravel().tolist()
 
