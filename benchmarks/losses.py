@@ -58,6 +58,7 @@ def loss_case(count, measure, over_eager, over_compiled, device="cpu", **options
         "torchvision": step(lambda: TORCHVISION[measure](pred, target, "mean")),
         "torch.compile": step(lambda: compiled(pred, target, measure)),
     }
+    peers["torch.compile"]()  # Or the harness would take a long compile for a slow peer.
     ours = step(lambda: ik.iou_loss(pred, target, measure=measure, reduction="mean"))
     targets = {"torchvision": over_eager, "torch.compile": over_compiled}
     return Case(
