@@ -98,8 +98,16 @@ def test_cvat_s_rotation_in_a_coco_file(tmp_path):
 def test_visdrone_s_pixels_are_no_keypoints(tmp_path):
     for name in "ab":
         save(tmp_path / f"{name}.txt", "254,153,75,66,1,3,0,0")
-    with pytest.raises(ik.DataError, match="must be a class and 4 numbers"):
-        ik.read_ground_truth(tmp_path)
+    for path in (tmp_path, tmp_path / "a.txt"):
+        with pytest.raises(ik.DataError, match="must be a class and 4 numbers"):
+            ik.read_ground_truth(path)
+
+
+def test_label_studio_s_percent_are_no_pixels(tmp_path):
+    path = save(tmp_path / "a.csv", "image,label,x,y,width,height,original_width\na,b,5,6,7,8,640")
+    with pytest.raises(ik.DataError, match="percent"):
+        ik.read_ground_truth(path)
+    assert ik.read_ground_truth(path, normalized=False).boxes.tolist() == [[5, 6, 7, 8]]
 
 
 def test_an_unpacked_data_set_keeps_its_names(tmp_path):

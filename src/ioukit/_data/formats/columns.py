@@ -288,6 +288,12 @@ def read(
         key: numbers(of_boxes(role), role, place) for role, key in wanted.items() if role in cells
     }
     extra.update({key: extra[key] > 0 for key in ("crowd", "difficult") if key in extra})
+    like_label_studio = parts[0] == "x" and "originalwidth" in map(_plain, headings)
+    if like_label_studio and request.normalized is None and 4 < boxes[rows].max(initial=0) <= 100:
+        raise DataError(
+            f"{path} seems to give its boxes in percent of the image, as Label Studio does. Divide "
+            f"them by 100, or if they are pixels, use --{request.side}-pixels"
+        )
     normalized = layout.is_normalized(boxes[rows], request)
     upright = request.fmt and "fmt" not in request.for_both and request.fmt not in ROTATED
     turns = None

@@ -28,6 +28,7 @@ def fits(row: list[str]) -> bool:
         7 <= len(row) == len(numbers) <= 10
         and numbers[0] % 1 == numbers[1] % 1 == 0
         and max(numbers[2:6]) > 4
+        and (len(row) != 8 or numbers[4] > 1)  # VisDrone has a score where this has the width.
     )
 
 
