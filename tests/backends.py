@@ -72,6 +72,9 @@ def use(name, monkeypatch):
         else:
             if name == "plain":  # What MPS, and CUDA without Triton, run.
                 monkeypatch.setattr("ioukit._ops.libraries.on_torch.has_kernels", lambda _: False)
+                from ioukit._ops.libraries import on_torch
+
+                assert on_torch.route(library.ones(4), library.ones(4)) == on_torch.PLAIN
             if name == "triton":
                 monkeypatch.setattr("ioukit._ops.libraries.torch_kernels.on_host", lambda _: False)
                 stack.enter_context(np.errstate(all="ignore"))

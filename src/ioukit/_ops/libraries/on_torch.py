@@ -105,7 +105,7 @@ def route(a: Tensor, b: Tensor, weight: Tensor | None = None) -> int:
     if (
         torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or not (a.is_cpu or has_kernels(a))
+        or not has_kernels(a)
     ):
         return PLAIN
     if torch.compiler.is_compiling():
