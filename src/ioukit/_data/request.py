@@ -36,6 +36,11 @@ class Request:
     def scored(self) -> bool:
         return self.side == "det"
 
+    @property
+    def own_fmt(self) -> str | None:
+        """The box format, if it was given for this side in particular."""
+        return None if "fmt" in self.for_both else self.fmt
+
     def flag(self, option: str) -> str:
         return (
             f"--{self.side}-{option.replace('_', '-')}"

@@ -14,6 +14,7 @@ from ioukit._data.formats.lines import number_or_none
 from ioukit._data.problems import DataError, quoted
 from ioukit._data.request import Request
 from ioukit._data.tables import Detections, GroundTruth, Source
+from ioukit._ops.host import converted
 
 Array = Any
 
@@ -133,8 +134,8 @@ class Shapes:
 
         boxes = np.array(self.boxes)
         if self.turns:
-            low, high, fmt = boxes[:, :2], boxes[:, 2:], "cxcywh_deg_cw"
-            boxes = np.c_[(low + high) / 2, high - low, np.zeros(len(boxes))]
+            boxes = np.c_[converted(boxes, fmt, "cxcywh"), np.zeros(len(boxes))]
+            fmt = "cxcywh_deg_cw"
             boxes[list(self.turns), 4] = list(self.turns.values())
         images = Column(np.array(self.images, np.int32), catalog)
         return table(

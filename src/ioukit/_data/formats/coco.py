@@ -258,11 +258,8 @@ def _detections(path: Path, request: Request) -> Detections:
             )
     image, label, boxes, scores = columns
     # Scripts often save results in another layout, so the options for this side are heeded.
-    fmt = (
-        request.fmt
-        if request.fmt and "fmt" not in request.for_both and FORMATS[request.fmt].columns == 4
-        else "xywh"
-    )
+    told = request.own_fmt
+    fmt = told if told and FORMATS[told].columns == 4 else "xywh"
     normalized = bool(request.normalized) and layout.is_normalized(boxes, request)
     source = Source(str(path), "coco")
     return building.table(

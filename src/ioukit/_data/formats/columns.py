@@ -200,7 +200,7 @@ def _with_format(
     request: Request,
 ) -> tuple[Array, str]:
     """The boxes, with their angles if they have any, and their format."""
-    told = request.fmt if "fmt" not in request.for_both else None
+    told = request.own_fmt
     centred = _LAYOUTS[parts] in ("cxcywh", None)
     if turns is not None and centred and request.fmt and FORMATS[request.fmt].columns == 5:
         return np.c_[boxes, turns], request.fmt
@@ -295,7 +295,7 @@ def read(
             f"them by 100, or if they are pixels, use --{request.side}-pixels"
         )
     normalized = layout.is_normalized(boxes[rows], request)
-    upright = request.fmt and "fmt" not in request.for_both and request.fmt not in ROTATED
+    upright = request.own_fmt and request.own_fmt not in ROTATED
     turns = None
     if "angle" in cells and not upright and any(map(_is_number, of_boxes("angle"))):
         turns = numbers(of_boxes("angle"), "angle", place)

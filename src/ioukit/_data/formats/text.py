@@ -108,11 +108,7 @@ def read(path: Path, paths: list[str], request: Request) -> Any:
     like_yolo = normalized and building.is_numbered(labels)
     if columns != 4:
         fmt = "quad" if columns == 8 else str(request.fmt)
-    elif (
-        like_yolo
-        and (request.fmt is None or "fmt" in request.for_both)
-        and (told or layout.is_yolo(boxes))
-    ):
+    elif like_yolo and request.own_fmt is None and (told or layout.is_yolo(boxes)):
         fmt = "cxcywh"
     else:
         fmt = (
